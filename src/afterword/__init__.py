@@ -1,0 +1,57 @@
+"""Adapt a speech recognizer with text and phrases, and prove the gain.
+
+Names are imported when first used, so scoring never starts Numba and nothing but a model starts torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from afterword.adapt.job import Adaptation as Adaptation
+    from afterword.adapt.job import adapt_model as adapt_model
+    from afterword.errors import AfterwordError as AfterwordError
+    from afterword.errors import AfterwordWarning as AfterwordWarning
+    from afterword.errors import InputError as InputError
+    from afterword.fusion.weights import Weights as Weights
+    from afterword.lm.model import NgramModel as NgramModel
+    from afterword.recognizer import Recognizer as Recognizer
+    from afterword.records import Hypothesis as Hypothesis
+    from afterword.records import Phrase as Phrase
+    from afterword.records import Transcript as Transcript
+    from afterword.records import Utterance as Utterance
+    from afterword.records import Word as Word
+    from afterword.search.decoder import CTCDecoder as CTCDecoder
+    from afterword.search.pruning import Pruning as Pruning
+    from afterword.stats.comparison import Comparison as Comparison
+    from afterword.stats.comparison import compare as compare
+    from afterword.stats.scoring import Score as Score
+    from afterword.stats.scoring import score as score
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "adapt.job": ("Adaptation", "adapt_model"),
+    "errors": ("AfterwordError", "AfterwordWarning", "InputError"),
+    "fusion.weights": ("Weights",),
+    "lm.model": ("NgramModel",),
+    "recognizer": ("Recognizer",),
+    "records": ("Hypothesis", "Phrase", "Transcript", "Utterance", "Word"),
+    "search.decoder": ("CTCDecoder",),
+    "search.pruning": ("Pruning",),
+    "stats.comparison": ("Comparison", "compare"),
+    "stats.scoring": ("Score", "score"),
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__all__ = list(_MODULES)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'afterword' has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"afterword.{_MODULES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

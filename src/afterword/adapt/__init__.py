@@ -1,0 +1,1 @@
+"""The main job: text, phrases and a little labelled audio in; a recipe and a verdict out."""

@@ -1,0 +1,115 @@
+"""Reading text, and writing files so that nothing is ever lost."""
+
+import bz2
+import gzip
+import lzma
+import os
+import secrets
+import shutil
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+from afterword.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+_BLOCK_BYTES = 1 << 22
+MAX_LINE_BYTES = 1 << 28
+
+
+def plain_suffix(path: Path) -> str:
+    """Return the extension under any compression: ".arpa" for "lm.ARPA.gz"."""
+    return (Path(path.stem) if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
+
+
+def files_under(folder: Path) -> list[Path]:
+    """List a folder's files at any depth, in order, without hidden ones."""
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return sorted(p for p in paths if not any(part.startswith(".") for part in p.relative_to(folder).parts))
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file, decompressing by extension. Failures become an `InputError` that names it."""
+    try:
+        with _COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
+            yield file
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}", path) from None
+
+
+def byte_blocks(path: Path) -> Iterator[tuple[int, bytes]]:
+    """Yield a few megabytes of whole lines at a time, each with the number of its first line."""
+    line = 1
+    with reading(path) as file:
+        while block := file.read(_BLOCK_BYTES):
+            rest = file.readline(MAX_LINE_BYTES)
+            if len(rest) == MAX_LINE_BYTES:
+                raise InputError(f"has a line of over {MAX_LINE_BYTES >> 20} MB. Break it into lines", path)
+            block += rest
+            yield line, block
+            line += block.count(b"\n")
+
+
+def text_blocks(path: Path) -> Iterator[str]:
+    """Yield a UTF-8 file in blocks of whole lines, with every line end as "\\n"."""
+    for line, block in byte_blocks(path):
+        try:
+            text = block.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            line += block.count(b"\n", 0, error.start)
+            raise InputError("is not UTF-8 text. Save it with the UTF-8 encoding", path, line) from None
+        if "\0" in text:
+            line += text.count("\n", 0, text.index("\0"))
+            raise InputError("holds zero bytes, as UTF-16 does. Save it with the UTF-8 encoding", path, line)
+        yield text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def read_text(path: Path) -> str:
+    return "".join(text_blocks(path))
+
+
+def check_output(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuse, before any work is done, a file name that cannot or must not be written."""
+    if path.is_dir():
+        raise InputError("is a folder. Name a file to write", path)
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise InputError("is also an input, and inputs are never overwritten. Choose another name", path)
+    check_parent(path)
+
+
+def check_parent(path: Path) -> None:
+    parent = next(folder for folder in path.absolute().parents if folder.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise InputError(f"cannot be written: {parent} is not a writable folder", path)
+
+
+def temporary_name(path: Path) -> Path:
+    """Return an unused name beside `path`, so that renaming is atomic."""
+    return path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.part")
+
+
+@contextmanager
+def writing(path: Path, *, private: bool = False) -> Iterator[IO[bytes]]:
+    """Write a file that appears whole or not at all, compressing by extension."""
+    target = path.resolve()
+    temporary = temporary_name(target)
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError("is not a regular file. Name a file to write", path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        temporary.touch(0o600 if private else 0o666, exist_ok=False)
+        if target.exists() and not private:
+            shutil.copymode(target, temporary)
+        with _COMPRESSED.get(path.suffix.lower(), open)(temporary, "wb") as file:
+            yield file
+        temporary.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror or error}", path) from None
+    finally:
+        if temporary.exists():
+            temporary.unlink()

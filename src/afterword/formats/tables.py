@@ -1,0 +1,167 @@
+"""Rows with named columns, from JSON Lines, CSV, TSV or xlsx as people save them."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from afterword.errors import InputError, some
+from afterword.formats.files import plain_suffix, read_text, reading
+
+JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
+TABLE_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".xlsx")
+
+_ROWS_ABOVE_HEADER = 20
+_QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, Any]
+
+
+class Grid(NamedTuple):
+    """The non-blank rows of a file, before columns have names."""
+
+    rows: list[tuple[int, list[Any]]]
+    header: int | None  # index into rows
+
+
+def column_key(name: object) -> str:
+    """Return what a header means, whatever its case and spacing."""
+    return re.sub(r"[\s-]+", "_", str(name).strip().lower())
+
+
+def read_json_rows(path: Path) -> list[Row]:
+    text = read_text(path)
+    whole = text.lstrip().startswith("[")
+    rows = []
+    for line, source in [(1, text)] if whole else enumerate(text.split("\n"), 1):
+        if not source.strip():
+            continue
+        try:
+            value = json.loads(source)
+        except json.JSONDecodeError as error:
+            cause = f"is not valid JSON ({error.msg}). Each line must be one whole object"
+            raise InputError(cause, path, line + error.lineno - 1) from None
+        except (RecursionError, ValueError):
+            raise InputError("holds JSON that is nested too deeply or too long a number", path, line) from None
+        for cells in value if whole else [value]:
+            if not isinstance(cells, dict):
+                raise InputError('expected an object such as {"id": ..., "text": ...}', path, line)
+            rows.append(Row(line, cells))
+    return rows
+
+
+def read_grid(path: Path, known: Collection[str]) -> Grid:
+    """Read a sheet or delimited text. The header is the early row that names most `known` columns."""
+    if plain_suffix(path) == ".xlsx":
+        rows = [(line, cells) for line, cells in _sheet_rows(path) if any(map(_filled, cells))]
+    else:
+        text = read_text(path)
+        split = _delimited_rows(text, _delimiter(text, known, path), path)
+        rows = [(line, cells) for line, cells in split if any(map(_filled, cells))]
+    return Grid(rows, _find_header([cells for _, cells in rows[:_ROWS_ABOVE_HEADER]], known))
+
+
+def name_columns(grid: Grid, path: Path, names: Sequence[str] | None = None) -> list[Row]:
+    """Return the rows under the header, keyed by `names` if given and otherwise by the header."""
+    body = grid.rows if grid.header is None else grid.rows[grid.header + 1 :]
+    if names is None:
+        assert grid.header is not None
+        line, header = grid.rows[grid.header]
+        names = [str(name).strip() for name in header]
+        keys = [column_key(name) for name in names if name]
+        if repeated := sorted({key for key in keys if keys.count(key) > 1}):
+            raise InputError(f"the header repeats {some(repeated)}", path, line)
+    rows = []
+    for line, cells in body:
+        if any(map(_filled, cells[len(names) :])):
+            cause = f"has {len(cells)} cells for {len(names)} columns. Quote any cell that holds the separator"
+            raise InputError(cause, path, line)
+        cells = cells + [""] * (len(names) - len(cells))
+        rows.append(Row(line, {name: cell for name, cell in zip(names, cells, strict=False) if name}))
+    return rows
+
+
+def number(value: Any, column: str, path: Path, line: int) -> float | None:
+    """Read a cell as a number that is not negative, or None if it is blank."""
+    text = "" if value is None else str(value).strip()
+    if not text:
+        return None
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise InputError(f"{column} {text!r} is ambiguous. Write it with a decimal point only", path, line)
+    if not re.fullmatch(r"\+?(\d{1,15}([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,2})?", text):
+        raise InputError(f"{column} must be a number of 0 or more, not {text!r}", path, line)
+    return float(text.replace(",", "."))
+
+
+def _filled(cell: Any) -> bool:
+    return bool(str(cell).strip())
+
+
+def _count_known(cells: Sequence[Any], known: Collection[str]) -> int:
+    return sum(column_key(cell) in known for cell in cells if len(str(cell)) < 40)
+
+
+def _find_header(rows: list[list[Any]], known: Collection[str]) -> int | None:
+    found, most = None, 0
+    widest = max((sum(map(_filled, cells)) for cells in rows), default=0)
+    for index, cells in enumerate(rows):
+        named = _count_known(cells, known)
+        # One known word under a row of data is data: a transcript can be the word "text".
+        titles_only = all(sum(map(_filled, above)) < widest for above in rows[:index])
+        if named > most and (named > 1 or titles_only):
+            found, most = index, named
+    return found
+
+
+def _delimiter(text: str, known: Collection[str], path: Path) -> str:
+    """Choose the separator that yields a header, or failing that the one that most early lines hold."""
+    lines = [line for line in text[: 1 << 20].split("\n") if line.strip()][:_ROWS_ABOVE_HEADER]
+
+    def merit(delimiter: str) -> tuple[int, int]:
+        rows = [[cell.strip(' "') for cell in line.split(delimiter)] for line in lines]
+        header = _find_header(rows, known)
+        if header is None:
+            return 0, sum(len(cells) > 1 for cells in rows) if plain_suffix(path) == ".csv" else 0
+        return _count_known(rows[header], known), len(rows[header])
+
+    return max(",;\t|" if plain_suffix(path) == ".csv" else "\t,;|", key=merit) if lines else "\t"
+
+
+def _delimited_rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[Any]]]:
+    if delimiter == "\t":
+        # Corpora leave quotes bare in TSV, so a quote never spans cells. Spreadsheets wrap whole cells.
+        for line, source in enumerate(text.split("\n"), 1):
+            cells = source.split("\t")
+            if '"' in source:
+                cells = [m[1].replace('""', '"') if (m := _QUOTED_CELL.fullmatch(c)) else c for c in cells]
+            yield line, cells
+        return
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        cause = f'has a stray quote ({error}). Wrap the cell in quotes and write inner ones as ""'
+        raise InputError(cause, path, line) from None
+
+
+def _sheet_rows(path: Path) -> list[tuple[int, list[Any]]]:
+    import openpyxl
+
+    with reading(path) as file:
+        try:
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            sheets = (list(sheet.iter_rows(min_row=1, values_only=True)) for sheet in book.worksheets)
+            rows = next((rows for rows in sheets if any(any(row) for row in rows)), [])
+        except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
+            raise InputError(f"is not a readable .xlsx workbook ({error})", path) from None
+    return [(line, ["" if cell is None else cell for cell in row]) for line, row in enumerate(rows, 1)]

@@ -1,0 +1,135 @@
+"""`advance`: what one more token does to a hypothesis's LM and phrase scores.
+
+A score has two halves. Finished words and phrases are *settled*, and `advance` returns those as parts. What
+an unfinished word or phrase is expected to bring is the `outlook`, a function of the state alone. The
+outlook steers pruning and is zero at the end, so look-ahead and refunds never change a final score.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from afterword.compiled import Records, hot, prefetch, index
+from afterword.fusion import trie
+from afterword.fusion.lexicon import AFTER_WORD, IN_NUMBER, Lexicon
+from afterword.fusion.phrase_automaton import BOUNDARY, follow, reward
+from afterword.fusion.spelling import Spelling
+from afterword.fusion.weights import Parts
+from afterword.lm.automaton import END, UNKNOWN, Automaton, start_state, step
+
+_WORD_END, _SENTENCE_END, _NINE = ord(" "), ord("\n"), ord("9")
+
+
+class Fusion(NamedTuple):
+    spelling: Spelling
+    has_lm: bool
+    lm: Automaton
+    lexicon: Lexicon
+    listed: Records  # the phrases compiled once; empty if none
+    weights: Parts
+
+
+class State(NamedTuple):
+    """Hypotheses with equal states score every continuation alike."""
+
+    mode: int  # of folding
+    context: int  # the LM's state
+    node: int  # in the lexicon
+    length: int  # of the unfinished word
+    listed: int  # in the compiled phrases
+    called: int  # in this call's phrases
+
+
+@hot
+def initial_state(fusion: Fusion) -> State:
+    return State(0, start_state(fusion.lm) if fusion.has_lm else 0, trie.ROOT, 0, trie.ROOT, trie.ROOT)
+
+
+@hot
+def weigh(weights: Parts, parts: Parts) -> float:
+    return (
+        weights.lm * parts.lm
+        + weights.length * parts.length
+        + weights.bias * parts.bias
+        + weights.unknown_word * parts.unknown_word
+        + weights.unknown_character * parts.unknown_character
+    )
+
+
+@hot
+def _unit_of(lexicon: Lexicon, node: int, length: int, symbol: int) -> tuple[int, int]:
+    """For a character model: return the next node, and the LM word that `symbol` is, or -1."""
+    if node == IN_NUMBER:
+        return node, -1
+    if length == 0 and symbol <= _NINE:
+        return IN_NUMBER, index(lexicon.nodes[IN_NUMBER].word)
+    return trie.ROOT, index(lexicon.nodes[trie.child(lexicon.nodes, trie.ROOT, symbol)].word)
+
+
+@hot
+def _descend(lexicon: Lexicon, node: int, length: int, symbol: int) -> int:
+    if length == 0 and symbol <= _NINE:
+        return IN_NUMBER
+    return node if trie.ROOT < node < trie.RESERVED else trie.child(lexicon.nodes, node, symbol)
+
+
+@hot
+def advance(fusion: Fusion, called_phrases: Records, state: State, token: int) -> tuple[State, Parts]:
+    """Return the state after `token`, and the score parts that it settles."""
+    mode, context, node, length, listed, called = state
+    lm = words = bias = unknown_words = unknown_characters = 0.0
+    lexicon, spelled = fusion.lexicon, fusion.spelling.steps[mode, token]
+    for i in range(np.int64(spelled.first), np.int64(spelled.last)):
+        symbol = index(fusion.spelling.symbols[i])
+        if symbol != _SENTENCE_END:
+            if len(fusion.listed):
+                listed = follow(fusion.listed, listed, max(symbol, BOUNDARY))
+            if len(called_phrases):
+                called = follow(called_phrases, called, max(symbol, BOUNDARY))
+
+        space, word = False, -1  # what the LM is to score
+        if symbol > _WORD_END:
+            if lexicon.by_character:
+                space = node == AFTER_WORD
+                node, word = _unit_of(lexicon, node, length, symbol)
+            elif fusion.has_lm:
+                node = _descend(lexicon, node, length, symbol)
+            length += 1
+        elif symbol == _SENTENCE_END:
+            node, word = trie.ROOT, END
+        else:
+            words += 1
+            bias += max(reward(fusion.listed, listed), reward(called_phrases, called))
+            if lexicon.by_character:
+                node = AFTER_WORD if symbol == _WORD_END else trie.ROOT
+            elif fusion.has_lm:
+                word = index(lexicon.nodes[node].word)
+                if word == UNKNOWN and node != IN_NUMBER and listed == trie.ROOT and called == trie.ROOT:
+                    unknown_words += 1
+                    unknown_characters += length
+                node = trie.ROOT
+            length = 0
+
+        while fusion.has_lm and (space or word >= 0):
+            scored, word, space = (lexicon.space, word, False) if space else (word, -1, False)
+            context, logp = step(fusion.lm, context, scored)
+            lm += logp + (lexicon.unknown_lift if scored == UNKNOWN else 0.0)
+            if scored == END:
+                context = start_state(fusion.lm)
+            prefetch(fusion.lm.states, context)
+    after = State(index(spelled.mode), context, node, length, listed, called)
+    return after, Parts(lm, words, bias, unknown_words, unknown_characters)
+
+
+@hot
+def outlook(fusion: Fusion, called_phrases: Records, state: State) -> Parts:
+    """Return the parts that the unfinished word and phrase are expected to settle."""
+    credit, exempt = 0.0, False
+    if len(fusion.listed):
+        credit, exempt = fusion.listed[state.listed].credit, state.listed != trie.OUTSIDE
+    if len(called_phrases):
+        credit = max(credit, called_phrases[state.called].credit)
+        exempt |= state.called != trie.OUTSIDE
+    unknown = 1.0 if state.node == trie.OUTSIDE and not exempt else 0.0
+    ahead = 0.0 + fusion.lexicon.nodes[state.node].ahead
+    return Parts(ahead, 1.0 if state.length else 0.0, credit, unknown, unknown * state.length)

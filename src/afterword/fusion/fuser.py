@@ -1,0 +1,68 @@
+"""Joins one model's labels with an LM and a phrase list, once, for any weights and any search."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from afterword.compiled import read_only
+from afterword.errors import InputError, counted, some, warn
+from afterword.fusion import lexicon, trie
+from afterword.fusion.advance import Fusion
+from afterword.fusion.phrases import PhraseList, Phrases, compile_phrases
+from afterword.fusion.spelling import Alphabet, tabulate
+from afterword.fusion.weights import Weights, resolve
+from afterword.lm.automaton import ARC, STATE, Automaton
+from afterword.lm.model import NgramModel
+
+# Stand-ins of the real types, so that one compiled search serves with and without an LM.
+_NO_LM = Automaton(read_only(np.zeros(0, ARC)), read_only(np.zeros(0, STATE)))
+_NO_LEXICON = lexicon.Lexicon(read_only(np.zeros(trie.RESERVED, lexicon.NODE)), False, 0, 0.0)
+
+
+class Fuser:
+    def __init__(self, texts: Sequence[str], lm: NgramModel | None, phrases: Phrases) -> None:
+        """`texts` holds what each label adds to the transcript."""
+        self._lm = lm
+        self._spelling = tabulate(texts)
+        self._alphabet = Alphabet(self._spelling)
+        self._lexicon = lexicon.build_lexicon(lm, self._alphabet) if lm else _NO_LEXICON
+        self._subwords = sum(len(text.strip()) > 1 for text in texts) * 2 > len(texts)
+        self._recent: tuple[list[Any], PhraseList] = ([], compile_phrases([], self._alphabet))
+        self.listed = self.compile(phrases)
+        self.phrases = tuple(phrases)
+        report_unspellable(self.listed.unspellable)
+
+    def resolve(self, weights: Weights) -> Weights:
+        """Fill in the defaults that suit these labels and this LM."""
+        return Weights(*self.fusion(weights).weights)
+
+    def fusion(self, weights: Weights) -> Fusion:
+        resolved = resolve(weights, self._lm.unknown_rate if self._lm else None, self._subwords)
+        automaton = self._lm.automaton if self._lm else _NO_LM
+        return Fusion(self._spelling, bool(self._lm), automaton, self._lexicon, self.listed.nodes, resolved)
+
+    def compile_each(self, lists: Sequence[Phrases | PhraseList | None]) -> list[PhraseList]:
+        lists = list(lists)  # holds every object, so that no id is used twice
+        compiled: dict[int, PhraseList] = {}
+        for phrases in lists:
+            if id(phrases) not in compiled:
+                compiled[id(phrases)] = phrases if isinstance(phrases, PhraseList) else self.compile(phrases)
+        return [compiled[id(phrases)] for phrases in lists]
+
+    def compile(self, phrases: Phrases | None) -> PhraseList:
+        """Compile a list. Callers often pass the same one each time, so the last is kept."""
+        if isinstance(phrases, str):
+            raise InputError(f"expected a list of phrases, not the one text {some([phrases])}")
+        wanted, recent = [] if phrases is None else list(phrases), self._recent
+        if wanted != recent[0]:
+            self._recent = recent = wanted, compile_phrases(wanted, self._alphabet)
+        return recent[1]
+
+
+def report_unspellable(phrases: Sequence[str]) -> None:
+    if distinct := list(dict.fromkeys(phrases)):
+        warn(
+            f"The model cannot spell {counted(len(distinct), 'phrase')}: {some(distinct)}. "
+            "Write them as the model would (for most models, numbers as words)."
+        )

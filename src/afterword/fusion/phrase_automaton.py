@@ -1,0 +1,97 @@
+"""Phrases as an Aho-Corasick automaton whose matches begin and end at word boundaries.
+
+A match in progress holds a credit, which is lost when it breaks. A whole match earns a reward.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.compiled import Records, hot, kernel, index
+from afterword.fusion import trie
+
+NODE = np.dtype([*trie.KEY_FIELDS, ("fallback", "<u4"), ("credit", "<f4"), ("reward", "<f4")])
+
+BOUNDARY = ord(" ")
+LEAST_REWARD = 0.25  # all that a phrase with a number earns: enough to break a tie, not to change a dose
+
+_NEWLINE, _NINE = ord("\n"), ord("9")
+_IDEOGRAPH_WORTH = 3  # in letters, for a character that writes a whole syllable
+
+
+@hot
+def follow(nodes: Records, node: int, symbol: int) -> int:
+    """Return the longest match in progress after `symbol`."""
+    while node != trie.OUTSIDE:
+        target = trie.child(nodes, node, symbol)
+        if target != trie.OUTSIDE:
+            return target
+        node = index(nodes[node].fallback)
+    return trie.ROOT if symbol == BOUNDARY else trie.OUTSIDE
+
+
+@hot
+def reward(nodes: Records, node: int) -> float:
+    """Return what the phrases that end at this boundary earn."""
+    total = 0.0
+    while node != trie.ROOT:
+        total += nodes[node].reward
+        node = index(nodes[node].fallback)
+    return total
+
+
+@hot
+def _insert(
+    nodes: Records, phrase: NDArray[np.uint32], weight: float, head_start: float, completion: float, cap: float
+) -> None:
+    node, worth, has_number = trie.ROOT, 0.0, False
+    for i in range(len(phrase)):
+        has_number |= phrase[i] <= _NINE and (i == 0 or phrase[i - 1] == BOUNDARY)
+    for i in range(len(phrase)):
+        symbol = BOUNDARY if i == len(phrase) - 1 else index(phrase[i])
+        node, new = trie.add_child(nodes, node, symbol)
+        if new:
+            nodes[node].fallback = trie.ROOT if symbol == BOUNDARY else trie.OUTSIDE
+        if symbol != BOUNDARY and not has_number:
+            worth += _IDEOGRAPH_WORTH if 0x2E80 <= symbol < 0xD800 or symbol >= 0x20000 else 1
+        if i < len(phrase) - 1:
+            nodes[node].credit = max(nodes[node].credit, weight * min(cap, worth - head_start))
+    earned = LEAST_REWARD if has_number else max(LEAST_REWARD, min(cap, worth - head_start) + completion)
+    nodes[node].reward = max(nodes[node].reward, weight * earned)
+
+
+@hot
+def _link(nodes: Records, phrase: NDArray[np.uint32]) -> None:
+    """Point each of the phrase's nodes at its longest suffix that starts at a word and is in the trie."""
+    for start in range(len(phrase) - 1, 0, -1):  # shortest first, so that longer suffixes overwrite
+        if phrase[start - 1] == BOUNDARY:
+            node, suffix = trie.ROOT, trie.ROOT
+            for i in range(len(phrase)):
+                symbol = BOUNDARY if i == len(phrase) - 1 else index(phrase[i])
+                node = trie.child(nodes, node, symbol)
+                if i >= start:
+                    suffix = trie.child(nodes, suffix, symbol)
+                    if suffix == trie.OUTSIDE:
+                        break
+                    nodes[node].fallback = np.uint32(suffix)
+
+
+@kernel("the phrase automaton")
+def build(
+    nodes: Records,
+    symbols: NDArray[np.uint32],
+    weights: NDArray[np.float64],
+    head_start: float,
+    completion: float,
+    cap: float,
+) -> None:
+    """Fill zeroed `nodes` with newline-ended phrases. The first `head_start` letters of each earn nothing."""
+    nodes[trie.ROOT].fallback = trie.OUTSIDE
+    for linking in (False, True):
+        start, entry = 0, 0
+        for end in range(1, len(symbols) + 1):
+            if symbols[end - 1] == _NEWLINE:
+                if linking:
+                    _link(nodes, symbols[start:end])
+                else:
+                    _insert(nodes, symbols[start:end], weights[entry], head_start, completion, cap)
+                start, entry = end, entry + 1

@@ -1,0 +1,117 @@
+"""Phrase lists: from what users write to an automaton, and back to their spelling in the output."""
+
+import functools
+import itertools
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from afterword.compiled import Records, read_only
+from afterword.errors import InputError, some
+from afterword.fusion import phrase_automaton, trie
+from afterword.fusion.spelling import UNSPELLABLE, Alphabet, code_points
+from afterword.records import Phrase
+from afterword.text import folding
+
+Phrases: TypeAlias = Sequence[str | Phrase]
+
+MAX_PHRASES = 1_000_000
+MAX_PHRASE_CHARACTERS = 500
+MAX_WEIGHT = 1000.0
+
+NO_PHRASES = read_only(np.zeros(0, phrase_automaton.NODE))
+
+TUNE = dict(base=0.0, slope=1.0, completion=2.0, cap=100.0)
+_SHORTEST_PART = 3  # letters; a unit such as "mg" is not worth a bonus of its own
+_RUN = re.compile(r"[^\W_]+")
+
+
+class PhraseList(NamedTuple):
+    nodes: Records
+    unspellable: tuple[str, ...]
+    capitals: "Capitals | None"
+
+
+def compile_phrases(phrases: Phrases, alphabet: Alphabet) -> PhraseList:
+    texts, weights, joined = _separate(phrases)
+    entries = joined.lower()
+    if not folding.is_plain(entries):
+        entries = "\n".join([" ".join(folding.fold(text).split()) or UNSPELLABLE for text in texts])
+    entries = entries.translate(alphabet)
+    unspellable: tuple[str, ...] = ()
+    if UNSPELLABLE in entries or " " in entries:
+        listed = entries.split("\n")
+        unspellable = tuple(text for text, entry in zip(texts, listed, strict=True) if UNSPELLABLE in entry)
+        parts = [part for entry, weight in zip(listed, weights, strict=True) for part in _parts(entry, weight)]
+        entries, weights = "\n".join([part.text for part in parts]), [part.weight for part in parts]
+    if not entries:
+        return PhraseList(NO_PHRASES, unspellable, None)
+    nodes = np.zeros(trie.table_size(len(entries) + 1), phrase_automaton.NODE)
+    head_start = TUNE["base"] + TUNE["slope"] * math.log10(len(texts))
+    phrase_automaton.build(
+        nodes, code_points(entries + "\n"), np.array(weights), head_start, TUNE["completion"], TUNE["cap"]
+    )
+    return PhraseList(read_only(nodes), unspellable, None if joined.islower() else Capitals(texts))
+
+
+def _separate(phrases: Phrases) -> tuple[Sequence[str], list[float], str]:
+    """Check a list, and return its texts, its weights, and the texts as lines."""
+    if len(phrases) > MAX_PHRASES:
+        raise InputError(f"the list has {len(phrases):,} phrases; the limit is {MAX_PHRASES:,}")
+    if not set(map(type, phrases)) <= {str, Phrase} and not all(isinstance(p, str | Phrase) for p in phrases):
+        raise InputError("each phrase must be a str or a Phrase")
+    texts = [phrase if isinstance(phrase, str) else phrase.text for phrase in phrases]
+    weights = [1.0 if isinstance(phrase, str) else float(phrase.weight) for phrase in phrases]
+    if not all(0 <= weight <= MAX_WEIGHT for weight in set(weights)):
+        raise InputError(f"a phrase's weight must be from 0 to {MAX_WEIGHT:g}")
+    joined = "\n".join(texts)
+    if joined.count("\n") >= len(texts) or not all(map(str.strip, texts)):
+        kept = [Phrase(" ".join(t.split()), w) for t, w in zip(texts, weights, strict=True) if t.strip()]
+        return _separate(kept) if kept else ([], [], "")
+    if len(longest := max(texts, key=len)) > MAX_PHRASE_CHARACTERS:
+        raise InputError(
+            f"the phrase {some([longest])} is over {MAX_PHRASE_CHARACTERS} characters long. Give one a line"
+        )
+    return texts, weights, joined
+
+
+def _parts(entry: str, weight: float) -> list[Phrase]:
+    """Return what one folded phrase puts in the automaton."""
+    words = entry.split()
+    parts = [Phrase(entry, weight)]
+    if len(words) > 1:
+        # A word of no weight earns nothing, but is exempt from the unknown-word cost.
+        parts += [Phrase(word, 0.0) for word in words]
+        if any(map(folding.is_number, words)):
+            runs = (" ".join(run) for number, run in itertools.groupby(words, folding.is_number) if not number)
+            parts += [Phrase(run, weight) for run in runs if len(run) >= _SHORTEST_PART]
+    return [part for part in parts if UNSPELLABLE not in part.text]
+
+
+class Capitals:
+    """Rewrites the phrases that a list gives with capitals, wherever they occur, in the list's case."""
+
+    def __init__(self, phrases: Sequence[str]) -> None:
+        self._phrases = phrases
+
+    @functools.cached_property
+    def _by_first_run(self) -> dict[str, dict[tuple[str, ...], list[str]]]:
+        table: dict[str, dict[tuple[str, ...], list[str]]] = {}
+        for phrase in sorted((phrase for phrase in self._phrases if phrase != phrase.lower()), key=len):
+            if runs := _RUN.findall(phrase):
+                key = tuple(run.lower() for run in runs)
+                table.setdefault(key[0], {})[key] = runs
+        return table
+
+    def apply(self, text: str) -> str:
+        runs = _RUN.findall(text)
+        keys = tuple(run.lower() for run in runs)
+        for i in reversed(range(len(runs))):  # so that a phrase wins over those inside it
+            for key, cased in self._by_first_run.get(keys[i], {}).items():
+                if keys[i : i + len(key)] == key:
+                    runs[i : i + len(key)] = cased
+        replacements = iter(runs)
+        return _RUN.sub(lambda _: next(replacements), text)

@@ -1,0 +1,177 @@
+"""The lines of an ARPA section, parsed and printed by compiled code: a model has tens of millions."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.compiled import hot, kernel
+
+Bytes = NDArray[np.uint8]
+
+MALFORMED, UNLISTED_WORD, TOO_MANY = 1, 2, 3
+NUMBER_BYTES = 24  # room enough for one printed number and its separator
+
+_LN10 = float(np.log(10))
+_IMPOSSIBLE = -99.0  # ARPA's log10 of zero
+_TAB, _NEWLINE, _SPACE, _PLUS, _MINUS, _POINT, _ZERO = b"\t\n +-.0"
+_E, _I = b"ei"
+_LOWER_CASE = 0x20
+_READER, _WRITER = "the ARPA reader", "the ARPA writer"
+
+
+class Spellings(NamedTuple):
+    """A vocabulary as bytes."""
+
+    text: Bytes
+    starts: NDArray[np.int64]  # [words + 1]
+    slots: NDArray[np.int32]  # an open-addressing table of word ids, -1 where empty
+
+    @classmethod
+    def of(cls, words: list[str]) -> "Spellings":
+        encoded = [word.encode() for word in words]
+        starts = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+        slots = np.full(4 << len(words).bit_length(), -1, np.int32)
+        return cls(np.frombuffer(b"".join(encoded), np.uint8), starts, slots)
+
+
+@hot
+def _slot(spellings: Spellings, data: Bytes, start: int, end: int) -> int:
+    """Return the slot that holds the word `data[start:end]`, or the empty one where it belongs."""
+    slot = 0
+    for i in range(start, end):
+        slot = (slot + data[i]) * 0x2545F4914F6CDD1D
+    slot >>= 24
+    while True:
+        slot = (slot + 1) & (len(spellings.slots) - 1)
+        word = spellings.slots[slot]
+        if word < 0:
+            return slot
+        first = spellings.starts[word]
+        if spellings.starts[word + 1] - first == end - start:
+            same = 0
+            while same < end - start and spellings.text[first + same] == data[start + same]:
+                same += 1
+            if same == end - start:
+                return slot
+
+
+@kernel(_READER)
+def index_words(spellings: Spellings) -> None:
+    for word in range(len(spellings.starts) - 1):
+        start, end = spellings.starts[word], spellings.starts[word + 1]
+        spellings.slots[_slot(spellings, spellings.text, start, end)] = word
+
+
+@hot
+def _field(data: Bytes, at: int) -> tuple[int, int]:
+    """Return the bounds of the line's next field, which are equal at the end of the line."""
+    while at < len(data) and data[at] <= _SPACE and data[at] != _NEWLINE:
+        at += 1
+    end = at
+    while end < len(data) and data[end] > _SPACE:
+        end += 1
+    return at, end
+
+
+@hot
+def _number(data: Bytes, at: int, end: int) -> float:
+    """Parse a log10 value into a natural log, or NaN."""
+    sign = -1.0 if data[at] == _MINUS else 1.0
+    at += data[at] == _MINUS or data[at] == _PLUS
+    if sign < 0 and at < end and data[at] | _LOWER_CASE == _I:
+        return _IMPOSSIBLE * _LN10
+    value, scale, digits, fraction = 0.0, 1.0, 0, False
+    while at < end and (0 <= data[at] - _ZERO <= 9 or (data[at] == _POINT and not fraction)):
+        if data[at] == _POINT:
+            fraction = True
+        else:
+            value, digits = value * 10 + (data[at] - _ZERO), digits + 1
+            scale *= 10.0 if fraction else 1.0
+        at += 1
+    if at + 1 < end and data[at] | _LOWER_CASE == _E:
+        direction = -1.0 if data[at + 1] == _MINUS else 1.0
+        at += 1 + (data[at + 1] == _MINUS or data[at + 1] == _PLUS)
+        exponent = 0.0
+        while at < end and 0 <= data[at] - _ZERO <= 9:
+            exponent, at = exponent * 10 + (data[at] - _ZERO), at + 1
+        value *= 10.0 ** (direction * exponent)
+    return sign * value / scale * _LN10 if at == end and digits and value / scale < 1e6 else np.nan
+
+
+@kernel(_READER)
+def parse(
+    data: Bytes,
+    spellings: Spellings,
+    row: int,
+    ngrams: NDArray[np.int32],
+    logp: NDArray[np.float32],
+    backoff: NDArray[np.float32],
+) -> tuple[int, int, int]:
+    """Parse lines into the arrays from `row` on. Return the next row, and a fault (or 0) with its offset."""
+    at = 0
+    while at < len(data):
+        at, end = _field(data, at)
+        if at < end:
+            if row == len(logp):
+                return row, TOO_MANY, at
+            logp[row] = _number(data, at, end)
+            for k in range(ngrams.shape[1]):
+                at, end = _field(data, end)
+                ngrams[row, k] = spellings.slots[_slot(spellings, data, at, end)]
+                if ngrams[row, k] < 0:
+                    return row, UNLISTED_WORD if at < end else MALFORMED, at
+            at, end = _field(data, end)
+            backoff[row] = _number(data, at, end) if at < end else 0.0
+            at, end = _field(data, end)
+            if at < end or np.isnan(logp[row] + backoff[row]):
+                return row, MALFORMED, at
+            row += 1
+        at += 1
+    return row, 0, at
+
+
+@hot
+def _print_number(out: Bytes, at: int, log: float) -> int:
+    """Print a natural log as log10 with seven decimals."""
+    scaled = int(min(1e6, abs(log) / _LN10) * 1e7 + 0.5)
+    if log < 0 and scaled:
+        out[at] = _MINUS
+        at += 1
+    width = 9
+    while scaled >= 10 ** (width - 1):
+        width += 1
+    for i in range(width - 1, -1, -1):
+        if i == width - 8:
+            out[at + i] = _POINT
+        else:
+            out[at + i] = _ZERO + scaled % 10
+            scaled //= 10
+    return at + width
+
+
+@kernel(_WRITER)
+def print_lines(
+    spellings: Spellings,
+    ngrams: NDArray[np.int32],
+    logp: NDArray[np.float32],
+    backoff: NDArray[np.float32],
+    with_backoff: bool,
+    out: Bytes,
+) -> int:
+    """Print one line per n-gram into `out`, and return their length."""
+    at = 0
+    for row in range(len(logp)):
+        at = _print_number(out, at, logp[row])
+        for k in range(ngrams.shape[1]):
+            out[at] = _SPACE if k else _TAB
+            for i in range(spellings.starts[ngrams[row, k]], spellings.starts[ngrams[row, k] + 1]):
+                at += 1
+                out[at] = spellings.text[i]
+            at += 1
+        if with_backoff:
+            out[at] = _TAB
+            at = _print_number(out, at + 1, backoff[row])
+        out[at] = _NEWLINE
+        at += 1
+    return at

@@ -1,0 +1,88 @@
+"""The frozen values that the layers pass to each other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    """One row of a manifest, or one audio file."""
+
+    id: str
+    audio: Path | None = None
+    text: str | None = None
+    speaker: str | None = None
+    start: float | None = None
+    end: float | None = None
+    phrases: tuple[str, ...] = ()
+    keywords: tuple[str, ...] | None = None
+    columns: Mapping[str, Any] = field(default_factory=dict)  # the row as read, to pass on
+
+
+class Phrase(NamedTuple):
+    """An entry of a phrase list. `weight` multiplies its bonus."""
+
+    text: str
+    weight: float = 1.0
+
+
+class Word(NamedTuple):
+    """A recognized word. Times are seconds from the start of the audio file."""
+
+    word: str
+    start: float
+    end: float
+    confidence: float  # the probability of its least sure token; not calibrated
+
+
+class Scores(NamedTuple):
+    """A hypothesis's total, and its parts before weighting. Scores are natural logs."""
+
+    total: float
+    acoustic: float
+    lm: float
+    words: int
+    bias: float
+    unknown_words: int
+    unknown_characters: int
+
+
+class Hypothesis(NamedTuple):
+    """A transcript found by a search."""
+
+    text: str
+    words: tuple[Word, ...]
+    scores: Scores
+    alternatives: tuple["Hypothesis", ...] = ()  # the runners-up, best first
+
+    @property
+    def nbest(self) -> tuple["Hypothesis", ...]:
+        """This hypothesis, then its alternatives."""
+        return (self._replace(alternatives=()), *self.alternatives)
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """What became of one utterance: a hypothesis, or the reason why there is none."""
+
+    utterance: Utterance
+    hypothesis: Hypothesis | None
+    error: str | None = None
+
+    @property
+    def id(self) -> str:
+        return self.utterance.id
+
+    @property
+    def text(self) -> str:
+        return self.hypothesis.text if self.hypothesis else ""
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        return self.hypothesis.words if self.hypothesis else ()
+
+    @property
+    def nbest(self) -> tuple[Hypothesis, ...]:
+        return self.hypothesis.nbest if self.hypothesis else ()

@@ -1,0 +1,1 @@
+"""Beam searches and the tuning of their weights."""

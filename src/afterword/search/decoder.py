@@ -1,0 +1,224 @@
+"""The CTC decoder that users call: labels, an LM and phrases in; hypotheses out."""
+
+import copy
+import functools
+import math
+import operator
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from afterword.errors import InputError, counted
+from afterword.formats.files import PathLike
+from afterword.fusion.fuser import Fuser, report_unspellable
+from afterword.fusion.phrases import PhraseList, Phrases
+from afterword.fusion.spelling import label_texts
+from afterword.fusion.weights import Weights
+from afterword.lm.model import NgramModel
+from afterword.metrics.counts import ErrorCounter
+from afterword.records import Hypothesis
+from afterword.search import ctc
+from afterword.search.frames import as_emissions
+from afterword.search.pruning import Pruning
+from afterword.search.results import Surface
+from afterword.search.session import Session
+from afterword.search.tuning import tune_weights
+from afterword.text.normalizers import Tokenizer
+
+MAX_NBEST = 10_000
+
+_BLANK_NAMES = ("<blank>", "<blk>", "<ctc_blank>", "<pad>", "[pad]", "<eps>", "<epsilon>", "", "∅", "_", "-")
+_FRAMES_PER_CALL = 8192  # a few milliseconds of work: long enough to hide a hand-over of the GIL
+SLACK = [1.0]
+
+
+class CTCDecoder:
+    """Prefix beam search over a CTC model's output. A decoder never changes, so threads can share one.
+
+    `labels` has one entry per column of the output. `blank` is the blank's column, found by its name if not
+    given. `frame_seconds` is the time between frames, for word times.
+    """
+
+    def __init__(
+        self,
+        labels: Sequence[str],
+        blank: int | None = None,
+        lm: NgramModel | PathLike | None = None,
+        weights: Weights | None = None,
+        phrases: Phrases | None = None,
+        *,
+        beam: int | None = None,
+        pruning: Pruning | None = None,
+        frame_seconds: float = 0.02,
+    ) -> None:
+        self.labels = tuple(labels)
+        if not all(isinstance(label, str) for label in self.labels):
+            raise InputError("labels must be texts, one per column of the model's output")
+        self.blank = _find_blank(self.labels, blank)
+        self.lm = NgramModel.load(lm) if isinstance(lm, str | os.PathLike) else lm
+        self.pruning = pruning or Pruning()
+        if beam is not None:
+            self.pruning = replace(self.pruning, beam=beam)
+        self.frame_seconds = frame_seconds
+        texts = label_texts(self.labels, self.blank)
+        self._surface = Surface.of(texts)
+        self._fuser = Fuser(texts, self.lm, () if phrases is None else phrases)
+        self._fusion = self._fuser.fusion(weights or Weights())
+
+    @property
+    def weights(self) -> Weights:
+        """The weights in use, defaults filled in."""
+        return Weights(*self._fusion.weights)
+
+    @property
+    def phrases(self) -> Phrases:
+        return self._fuser.phrases
+
+    def with_weights(self, weights: Weights) -> Self:
+        """Return a decoder that shares everything with this one but the weights."""
+        other = copy.copy(self)
+        other._fusion = self._fuser.fusion(weights)
+        return other
+
+    def decode(self, log_probs: Any, phrases: Phrases | None = None, nbest: int = 1) -> Hypothesis:
+        """Decode [frames, labels] log-probabilities or logits. `phrases` add to the decoder's own."""
+        return self.decode_batch([log_probs], None if phrases is None else [phrases], 1, nbest)[0]
+
+    def decode_batch(
+        self,
+        batch: Iterable[Any],
+        phrases: Sequence[Phrases | PhraseList | None] | None = None,
+        threads: int | None = None,
+        nbest: int = 1,
+    ) -> list[Hypothesis]:
+        """Decode many utterances, with one phrase list each, on all cores unless `threads` says otherwise."""
+        emissions = list(batch)
+        if phrases is not None and len(phrases) != len(emissions):
+            raise InputError(
+                f"got {counted(len(phrases), 'phrase list')} for {counted(len(emissions), 'utterance')}. "
+                "Give one list each, or give the decoder one list for all"
+            )
+        if threads is not None and threads < 1:
+            raise InputError(f"threads must be 1 or more, not {threads}")
+        unspellable: list[str] = []
+
+        def decode_part(part: range) -> list[Hypothesis]:
+            lists = self._fuser.compile_each([None if phrases is None else phrases[i] for i in part])
+            unspellable.extend(phrase for compiled in lists for phrase in compiled.unspellable)
+            session = self._session(nbest, part.start if len(emissions) > 1 else None)
+            return session.run([emissions[i] for i in part], lists, finish=True)
+
+        parts = _split(emissions)
+        workers = min(len(parts), threads or _cores()) if len(parts) > 1 else 1
+        if workers == 1:
+            decoded = [decode_part(part) for part in parts]
+        else:
+            with ThreadPoolExecutor(workers) as pool:
+                decoded = list(pool.map(decode_part, parts))
+        report_unspellable(unspellable)
+        return [hypothesis for part in decoded for hypothesis in part]
+
+    def stream(self, phrases: Phrases | None = None, nbest: int = 1, start: float = 0.0) -> "Stream":
+        """Begin an utterance whose emissions arrive in chunks. `start` is its first frame's time."""
+        compiled = self._fuser.compile(phrases)
+        report_unspellable(compiled.unspellable)
+        return Stream(self._session(nbest, None), compiled, start)
+
+    def tune(
+        self,
+        log_probs: Iterable[Any],
+        references: Sequence[str],
+        phrases: Sequence[Phrases | None] | None = None,
+        *,
+        normalizer: str = "basic",
+        unit: str = "mixed",
+        threads: int | None = None,
+    ) -> Self:
+        """Return a new decoder whose weights make the fewest errors on these utterances."""
+        emissions = [as_emissions(scores, len(self.labels)) for scores in log_probs]
+        if len(emissions) != len(references) or not emissions:
+            raise InputError(f"got {len(emissions)} emissions and {len(references)} references to tune on")
+        lists = None if phrases is None else self._fuser.compile_each(phrases)
+        report_unspellable([phrase for compiled in lists or () for phrase in compiled.unspellable])
+        quiet = None if lists is None else [compiled._replace(unspellable=()) for compiled in lists]
+
+        def transcribe(weights: Weights) -> list[str]:
+            return [h.text for h in self.with_weights(weights).decode_batch(emissions, quiet, threads)]
+
+        biased = any(len(compiled.nodes) for compiled in (self._fuser.listed, *(lists or ())))
+        errors = ErrorCounter(references, Tokenizer(normalizer, unit))
+        return self.with_weights(
+            tune_weights(
+                lambda weights: errors.total(transcribe(weights)),
+                self.weights,
+                self._fuser.resolve,
+                has_lm=self.lm is not None,
+                has_phrases=biased,
+            )
+        )
+
+    def _session(self, nbest: int, first_utterance: int | None) -> Session:
+        if not 1 <= nbest <= MAX_NBEST:
+            raise InputError(f"nbest must be from 1 to {MAX_NBEST:,}, not {nbest}")
+        pruning = self.pruning
+        settings = ctc.Settings(
+            self.blank,
+            pruning.beam,
+            float(pruning.threshold),
+            float(pruning.token_margin),
+            float(max(pruning.phrase_margin, pruning.token_margin)),
+            int(nbest),
+            recombine=nbest == 1 and math.isfinite(pruning.threshold),
+            slack=SLACK[0],
+        )
+        return Session(
+            self._fusion, settings, self._surface, self._fuser.listed, self.frame_seconds, first_utterance
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        build = functools.partial(type(self), pruning=self.pruning, frame_seconds=self.frame_seconds)
+        return build, (self.labels, self.blank, self.lm, self.weights, self.phrases)
+
+
+class Stream:
+    """One utterance, fed in chunks of any size. The result is that of decoding it all at once."""
+
+    def __init__(self, session: Session, phrases: PhraseList, start: float) -> None:
+        self._session, self._phrases, self._start = session, phrases, start
+
+    def feed(self, log_probs: Any) -> None:
+        self._session.run([log_probs], [self._phrases], finish=False)
+
+    def finish(self) -> Hypothesis:
+        """End the utterance. The stream is then ready for another."""
+        nothing = np.empty((0, self._session.width), np.float32)
+        return self._session.run([nothing], [self._phrases], finish=True, start=self._start)[0]
+
+
+def _find_blank(labels: Sequence[str], blank: int | None) -> int:
+    if blank is None:
+        names = [label.lower() for label in labels]
+        blank = next((names.index(name) for name in _BLANK_NAMES if name in names), None)
+        if blank is None:
+            raise InputError("no label is named like a blank (<pad>, <blank> or ''). Give its index as blank=")
+    if not -len(labels) <= blank < len(labels):
+        raise InputError(f"blank is {blank}, but there are {len(labels)} labels. The blank needs a label too")
+    return int(blank) % len(labels)
+
+
+def _split(emissions: Sequence[Any]) -> list[range]:
+    parts, first, frames = [], 0, 0
+    for end, scores in enumerate(emissions, 1):
+        frames += operator.length_hint(scores)
+        if frames >= _FRAMES_PER_CALL or end == len(emissions):
+            parts.append(range(first, end))
+            first, frames = end, 0
+    return parts
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,126 @@
+"""Reading one frame of a CTC model's output: checking it, normalizing it, and picking its likely tokens."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
+
+from afterword.compiled import array_at, hot, index, read_only
+from afterword.errors import InputError
+
+_INFINITY_BITS = 0x7F800000
+_BLOCK = 32
+_HALF_BITS = np.zeros(1, np.uint16)
+
+
+class Frame(NamedTuple):
+    """Buffers for the frame at hand, each as long as the labels."""
+
+    tokens: NDArray[np.int32]  # the likely ones, best first
+    scores: NDArray[np.float32]  # theirs, relative to the best
+    widened: NDArray[np.float32]  # a float16 frame as float32
+    halves: NDArray[np.float32]  # every float16's value: Numba has no such type, and NumPy's cast is slow
+
+    @classmethod
+    def for_labels(cls, width: int) -> "Frame":
+        return cls(np.empty(width, np.int32), np.empty(width, np.float32), np.empty(width, np.float32), _HALVES)
+
+
+with np.errstate(invalid="ignore"):
+    _HALVES = read_only(np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32))
+
+
+def as_emissions(scores: Any, width: int) -> NDArray[Any]:
+    """Return [frames, labels] scores as a contiguous float16 or float32 array, without a copy if possible."""
+    if hasattr(scores, "detach"):  # a torch tensor, on any device and of any precision
+        scores = scores.detach().float().cpu().numpy()
+    try:
+        array = np.asarray(scores)
+        if array.dtype not in (np.float32, np.float16) or not (array.flags.c_contiguous and array.flags.aligned):
+            with np.errstate(over="ignore"):
+                array = np.array(array, np.float32, order="C")
+    except (TypeError, ValueError):
+        raise InputError("emissions must be an array of numbers, of shape [frames, labels]") from None
+    if array.ndim == 3 and len(array) == 1:
+        array = array[0]
+    if array.ndim != 2:
+        raise InputError(f"emissions must have the shape [frames, labels], not {list(array.shape)}")
+    if array.shape[1] != width:
+        raise InputError(
+            f"the emissions have {array.shape[1]} columns, but there are {width} labels. "
+            "Give one label per column, the blank included"
+        )
+    if len(array) and array[0, 0] >= 0 and array.min() >= 0 and np.allclose(array.sum(1), 1, atol=0.01):
+        with np.errstate(divide="ignore"):  # probabilities: read as logits they would all look alike
+            return np.log(array, dtype=np.float32)
+    return array
+
+
+@hot
+def locate_frame(frame: Frame, address: int, half: bool, number: int) -> int:
+    """Return the address of a frame's scores as float32."""
+    width = len(frame.tokens)
+    if not half:
+        return address + 4 * width * number
+    bits = array_at(address + 2 * width * number, width, _HALF_BITS)
+    for label in range(width):
+        frame.widened[label] = frame.halves[bits[label]]
+    return index(frame.widened.ctypes.data)
+
+
+@hot
+def peak_of(row: NDArray[np.float32]) -> np.float32:
+    """Return the largest score, or NaN if there is any. As integers, so that the loop is vectorized."""
+    top, largest = np.int32(-0x80000000), np.int32(0)
+    for label in range(len(row)):
+        bits = np.float32(row[label]).view(np.int32)
+        top = max(top, _ordered(bits))
+        largest = max(largest, np.int32(bits & 0x7FFFFFFF))
+    return np.float32(np.nan) if largest > _INFINITY_BITS else np.int32(_ordered(top)).view(np.float32)
+
+
+@hot
+def _ordered(bits: np.int32) -> np.int32:
+    """Map a float's bits to an integer that sorts as the float does, and back."""
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+@hot
+def pick_tokens(frame: Frame, row: NDArray[np.float32], peak: np.float32, margin: float, most: int) -> int:
+    """List at most `most` tokens within `margin` of the peak, best first. Return how many."""
+    floor, count = np.float32(max(peak - margin, -3e38)), 0
+    for first in range(0, len(row), _BLOCK):
+        block = row[first : first + _BLOCK]
+        likely = 0
+        for i in range(len(block)):
+            likely |= np.int64(block[i] >= floor) << i
+        while likely:
+            i = trailing_zeros(likely)
+            likely &= likely - 1
+            score, place = block[i] - peak, count
+            while place and frame.scores[place - 1] < score:
+                if place < most:
+                    frame.tokens[place], frame.scores[place] = frame.tokens[place - 1], frame.scores[place - 1]
+                place -= 1
+            if place < most:
+                frame.tokens[place], frame.scores[place] = first + i, score
+                count = min(count + 1, most)
+    return count
+
+
+@hot
+def log_probability_of_peak(frame: Frame, row: NDArray[np.float32], peak: np.float32, count: int) -> float:
+    """Normalize, unless the likely tokens alone show that the frame holds log-probabilities already."""
+    if -0.01 < peak <= 0 and (count == 1 or frame.scores[1] < -4.6):
+        return float(peak)
+    total = 0.0
+    for k in range(count):
+        total += np.exp(frame.scores[k] + peak)
+    if 0.99 < total < 1.01 and peak <= 0:
+        return float(peak)
+    total = 0.0
+    for label in range(len(row)):
+        if row[label] > peak - 20:
+            total += np.exp(row[label] - peak)
+    return float(-np.log(total))

@@ -1,0 +1,30 @@
+"""How much of the search space is kept."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from afterword.errors import InputError
+
+MAX_BEAM = 1_000_000
+
+
+@dataclass(frozen=True)
+class Pruning:
+    """Margins are in nats, below the best of the frame."""
+
+    beam: int = 32  # hypotheses kept per frame; 1 is greedy decoding
+    threshold: float = 12.0  # margin for hypotheses
+    token_margin: float = 9.0  # margin for tokens
+    phrase_margin: float = 14.0  # margin for tokens that continue a phrase
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.beam, int) and 1 <= self.beam <= MAX_BEAM):
+            raise InputError(f"the beam must be a whole number from 1 to {MAX_BEAM:,}, not {self.beam!r}")
+        if not all(margin >= 0 for margin in (self.threshold, self.token_margin, self.phrase_margin)):
+            raise InputError("the threshold and margins are distances below the best score, so 0 or more")
+
+    @classmethod
+    def none(cls) -> Self:
+        """Keep everything. The result is exact, and the work grows exponentially with the frames."""
+        return cls(MAX_BEAM, math.inf, math.inf, math.inf)

@@ -1,0 +1,1 @@
+"""Folding for fusion, and normalizers for scoring."""

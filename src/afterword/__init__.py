@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from afterword.stats.comparison import Comparison as Comparison
     from afterword.stats.comparison import compare as compare
     from afterword.stats.scoring import Score as Score
+    from afterword.stats.scoring import ScoringOptions as ScoringOptions
     from afterword.stats.scoring import score as score
 
 __version__ = "0.1.0"
@@ -39,7 +40,7 @@ _EXPORTS = {
     "search.decoder": ("CTCDecoder",),
     "search.pruning": ("Pruning",),
     "stats.comparison": ("Comparison", "compare"),
-    "stats.scoring": ("Score", "score"),
+    "stats.scoring": ("Score", "ScoringOptions", "score"),
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -102,7 +102,9 @@ def array_at(_: Any, address: Any, length: Any, like: Any) -> Any:
         array = context.make_array(kind)(context, builder)
         size = context.get_constant(types.intp, context.get_abi_sizeof(context.get_data_type(kind.dtype)))
         data = builder.inttoptr(arguments[0], array.data.type)
-        context.populate_array(array, data=data, shape=[arguments[1]], strides=[size], itemsize=size, meminfo=None)
+        context.populate_array(
+            array, data=data, shape=[arguments[1]], strides=[size], itemsize=size, meminfo=None
+        )
         return array._getvalue()
 
     return kind(types.intp, types.intp, like), generate

@@ -31,6 +31,8 @@ COLUMNS = {
 }
 PREDICTED_TEXT = "pred_text"  # NeMo writes its hypothesis here, and leaves the reference in `text`
 
+LINE_ID = "line {}"  # for text without ids
+
 _KNOWN = {PREDICTED_TEXT, *(alias for aliases in COLUMNS.values() for alias in aliases)}
 _ID_LIKE = re.compile(r"\S*[\d_]\S*")
 _SHORT_NUMBER = re.compile(r"\W?[1-9][\d,.:]{0,4}\W?")
@@ -128,8 +130,10 @@ def _text_rows(text: str, columns: Sequence[str] | None, option: str, path: Path
             cause = f"its lines may or may not start with ids. Say which: {option} id,text or {option} text"
             raise InputError(cause, path)
     if "id" not in columns:
-        return [Row(n, {"id": f"line {n}", "text": line}) for n, line in enumerate(lines, 1)]
-    split = ((n, [*line.split(None, len(columns) - 1), *[""] * len(columns)]) for n, line in enumerate(lines, 1))
+        return [Row(n, {"id": LINE_ID.format(n), "text": line}) for n, line in enumerate(lines, 1)]
+    split = (
+        (n, [*line.split(None, len(columns) - 1), *[""] * len(columns)]) for n, line in enumerate(lines, 1)
+    )
     return [Row(n, dict(zip(columns, cells, strict=False))) for n, cells in split if cells[0]]
 
 

@@ -35,7 +35,8 @@ def column_key(name: object) -> str:
     return re.sub(r"[\s-]+", "_", str(name).strip().lower())
 
 
-def read_json_rows(path: Path) -> list[Row]:
+def read_json_rows(path: Path, bare_text: str | None = None) -> list[Row]:
+    """Read JSON Lines or one JSON list. With `bare_text`, a string is a row with that one column."""
     text = read_text(path)
     whole = text.lstrip().startswith("[")
     rows = []
@@ -48,8 +49,12 @@ def read_json_rows(path: Path) -> list[Row]:
             cause = f"is not valid JSON ({error.msg}). Each line must be one whole object"
             raise InputError(cause, path, line + error.lineno - 1) from None
         except (RecursionError, ValueError):
-            raise InputError("holds JSON that is nested too deeply or too long a number", path, line) from None
+            raise InputError(
+                "holds JSON that is nested too deeply or too long a number", path, line
+            ) from None
         for cells in value if whole else [value]:
+            if bare_text and isinstance(cells, str):
+                cells = {bare_text: cells}
             if not isinstance(cells, dict):
                 raise InputError('expected an object such as {"id": ..., "text": ...}', path, line)
             rows.append(Row(line, cells))
@@ -80,7 +85,9 @@ def name_columns(grid: Grid, path: Path, names: Sequence[str] | None = None) -> 
     rows = []
     for line, cells in body:
         if any(map(_filled, cells[len(names) :])):
-            cause = f"has {len(cells)} cells for {len(names)} columns. Quote any cell that holds the separator"
+            cause = (
+                f"has {len(cells)} cells for {len(names)} columns. Quote any cell that holds the separator"
+            )
             raise InputError(cause, path, line)
         cells = cells + [""] * (len(names) - len(cells))
         rows.append(Row(line, {name: cell for name, cell in zip(names, cells, strict=False) if name}))

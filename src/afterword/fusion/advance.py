@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from afterword.compiled import Records, hot, prefetch, index
+from afterword.compiled import Records, hot, index, prefetch
 from afterword.fusion import trie
 from afterword.fusion.lexicon import AFTER_WORD, IN_NUMBER, Lexicon
 from afterword.fusion.phrase_automaton import BOUNDARY, follow, reward

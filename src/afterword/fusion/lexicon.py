@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.compiled import Records, kernel, read_only, index
+from afterword.compiled import Records, index, kernel, read_only
 from afterword.errors import InputError, some
 from afterword.fusion import trie
 from afterword.fusion.spelling import UNSPELLABLE, Alphabet, code_points

@@ -6,13 +6,18 @@ A match in progress holds a credit, which is lost when it breaks. A whole match 
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.compiled import Records, hot, kernel, index
+from afterword.compiled import Records, hot, index, kernel
 from afterword.fusion import trie
 
 NODE = np.dtype([*trie.KEY_FIELDS, ("fallback", "<u4"), ("credit", "<f4"), ("reward", "<f4")])
 
 BOUNDARY = ord(" ")
-LEAST_REWARD = 0.25  # all that a phrase with a number earns: enough to break a tie, not to change a dose
+
+# In nats, at a bias weight of 1.
+PER_LETTER = 2.0
+COMPLETION = 6.0
+MOST_LETTERS = 8  # a long phrase must not buy its ending with what its beginning earned
+LEAST_REWARD = 0.5  # all that a phrase with a number earns: enough to break a tie, not to change a dose
 
 _NEWLINE, _NINE = ord("\n"), ord("9")
 _IDEOGRAPH_WORTH = 3  # in letters, for a character that writes a whole syllable
@@ -40,10 +45,8 @@ def reward(nodes: Records, node: int) -> float:
 
 
 @hot
-def _insert(
-    nodes: Records, phrase: NDArray[np.uint32], weight: float, head_start: float, completion: float, cap: float
-) -> None:
-    node, worth, has_number = trie.ROOT, 0.0, False
+def _insert(nodes: Records, phrase: NDArray[np.uint32], weight: float, unpaid: float) -> None:
+    node, letters, has_number = trie.ROOT, -unpaid, False
     for i in range(len(phrase)):
         has_number |= phrase[i] <= _NINE and (i == 0 or phrase[i - 1] == BOUNDARY)
     for i in range(len(phrase)):
@@ -52,10 +55,11 @@ def _insert(
         if new:
             nodes[node].fallback = trie.ROOT if symbol == BOUNDARY else trie.OUTSIDE
         if symbol != BOUNDARY and not has_number:
-            worth += _IDEOGRAPH_WORTH if 0x2E80 <= symbol < 0xD800 or symbol >= 0x20000 else 1
+            ideograph = 0x2E80 <= symbol < 0xD800 or symbol >= 0x20000
+            letters = min(letters + (_IDEOGRAPH_WORTH if ideograph else 1), MOST_LETTERS)
         if i < len(phrase) - 1:
-            nodes[node].credit = max(nodes[node].credit, weight * min(cap, worth - head_start))
-    earned = LEAST_REWARD if has_number else max(LEAST_REWARD, min(cap, worth - head_start) + completion)
+            nodes[node].credit = max(nodes[node].credit, weight * PER_LETTER * letters)
+    earned = LEAST_REWARD if has_number else max(LEAST_REWARD, PER_LETTER * letters + COMPLETION)
     nodes[node].reward = max(nodes[node].reward, weight * earned)
 
 
@@ -76,15 +80,8 @@ def _link(nodes: Records, phrase: NDArray[np.uint32]) -> None:
 
 
 @kernel("the phrase automaton")
-def build(
-    nodes: Records,
-    symbols: NDArray[np.uint32],
-    weights: NDArray[np.float64],
-    head_start: float,
-    completion: float,
-    cap: float,
-) -> None:
-    """Fill zeroed `nodes` with newline-ended phrases. The first `head_start` letters of each earn nothing."""
+def build(nodes: Records, symbols: NDArray[np.uint32], weights: NDArray[np.float64], unpaid: float) -> None:
+    """Fill zeroed `nodes` with newline-ended phrases. The first `unpaid` letters of each earn nothing."""
     nodes[trie.ROOT].fallback = trie.OUTSIDE
     for linking in (False, True):
         start, entry = 0, 0
@@ -93,5 +90,5 @@ def build(
                 if linking:
                     _link(nodes, symbols[start:end])
                 else:
-                    _insert(nodes, symbols[start:end], weights[entry], head_start, completion, cap)
+                    _insert(nodes, symbols[start:end], weights[entry], unpaid)
                 start, entry = end, entry + 1

@@ -5,7 +5,7 @@ import itertools
 import math
 import re
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -24,7 +24,6 @@ MAX_WEIGHT = 1000.0
 
 NO_PHRASES = read_only(np.zeros(0, phrase_automaton.NODE))
 
-TUNE = dict(base=0.0, slope=1.0, completion=2.0, cap=100.0)
 _SHORTEST_PART = 3  # letters; a unit such as "mg" is not worth a bonus of its own
 _RUN = re.compile(r"[^\W_]+")
 
@@ -45,29 +44,41 @@ def compile_phrases(phrases: Phrases, alphabet: Alphabet) -> PhraseList:
     if UNSPELLABLE in entries or " " in entries:
         listed = entries.split("\n")
         unspellable = tuple(text for text, entry in zip(texts, listed, strict=True) if UNSPELLABLE in entry)
-        parts = [part for entry, weight in zip(listed, weights, strict=True) for part in _parts(entry, weight)]
+        parts = [
+            part for entry, weight in zip(listed, weights, strict=True) for part in _parts(entry, weight)
+        ]
         entries, weights = "\n".join([part.text for part in parts]), [part.weight for part in parts]
     if not entries:
         return PhraseList(NO_PHRASES, unspellable, None)
     nodes = np.zeros(trie.table_size(len(entries) + 1), phrase_automaton.NODE)
-    head_start = TUNE["base"] + TUNE["slope"] * math.log10(len(texts))
-    phrase_automaton.build(
-        nodes, code_points(entries + "\n"), np.array(weights), head_start, TUNE["completion"], TUNE["cap"]
-    )
-    return PhraseList(read_only(nodes), unspellable, None if joined.islower() else Capitals(texts))
+    phrase_automaton.build(nodes, code_points(entries + "\n"), np.array(weights), unpaid_letters(len(texts)))
+    return PhraseList(read_only(nodes), unspellable, None if joined == joined.lower() else Capitals(texts))
+
+
+def unpaid_letters(list_size: int) -> float:
+    """How many of a phrase's first letters earn nothing.
+
+    The longer a list, the less likely each entry, and the more ordinary speech resembles one. This slope
+    keeps false alarms about level from 100 phrases up.
+    """
+    return 1.5 + 3.8 * max(0.0, math.log10(list_size / 100))
 
 
 def _separate(phrases: Phrases) -> tuple[Sequence[str], list[float], str]:
     """Check a list, and return its texts, its weights, and the texts as lines."""
     if len(phrases) > MAX_PHRASES:
         raise InputError(f"the list has {len(phrases):,} phrases; the limit is {MAX_PHRASES:,}")
-    if not set(map(type, phrases)) <= {str, Phrase} and not all(isinstance(p, str | Phrase) for p in phrases):
-        raise InputError("each phrase must be a str or a Phrase")
-    texts = [phrase if isinstance(phrase, str) else phrase.text for phrase in phrases]
-    weights = [1.0 if isinstance(phrase, str) else float(phrase.weight) for phrase in phrases]
-    if not all(0 <= weight <= MAX_WEIGHT for weight in set(weights)):
-        raise InputError(f"a phrase's weight must be from 0 to {MAX_WEIGHT:g}")
-    joined = "\n".join(texts)
+    texts, weights = cast(Sequence[str], phrases), [1.0] * len(phrases)
+    try:
+        joined = "\n".join(texts)
+    except TypeError:
+        entries = [Phrase(phrase) if isinstance(phrase, str) else phrase for phrase in phrases]
+        if not all(isinstance(entry, Phrase) and 0 <= entry.weight <= MAX_WEIGHT for entry in entries):
+            raise InputError(
+                f"a phrase is a str, or a Phrase with a weight from 0 to {MAX_WEIGHT:g}"
+            ) from None
+        texts, weights = [entry.text for entry in entries], [float(entry.weight) for entry in entries]
+        joined = "\n".join(texts)
     if joined.count("\n") >= len(texts) or not all(map(str.strip, texts)):
         kept = [Phrase(" ".join(t.split()), w) for t, w in zip(texts, weights, strict=True) if t.strip()]
         return _separate(kept) if kept else ([], [], "")
@@ -86,7 +97,9 @@ def _parts(entry: str, weight: float) -> list[Phrase]:
         # A word of no weight earns nothing, but is exempt from the unknown-word cost.
         parts += [Phrase(word, 0.0) for word in words]
         if any(map(folding.is_number, words)):
-            runs = (" ".join(run) for number, run in itertools.groupby(words, folding.is_number) if not number)
+            runs = (
+                " ".join(run) for number, run in itertools.groupby(words, folding.is_number) if not number
+            )
             parts += [Phrase(run, weight) for run in runs if len(run) >= _SHORTEST_PART]
     return [part for part in parts if UNSPELLABLE not in part.text]
 

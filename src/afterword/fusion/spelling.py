@@ -53,8 +53,13 @@ def label_texts(labels: Sequence[str], blank: int) -> list[str]:
 
 def _from_byte_level(label: str) -> str:
     """Undo byte-level BPE's printable alphabet, where the unprintable bytes are numbered from U+0100."""
-    codes = (_UNPRINTABLE[code - 256] if 256 <= code < 256 + len(_UNPRINTABLE) else code for code in map(ord, label))
-    return b"".join(bytes([c]) if c < 256 else chr(c).encode() for c in codes).decode(errors="surrogateescape")
+    codes = (
+        _UNPRINTABLE[code - 256] if 256 <= code < 256 + len(_UNPRINTABLE) else code
+        for code in map(ord, label)
+    )
+    return b"".join(bytes([c]) if c < 256 else chr(c).encode() for c in codes).decode(
+        errors="surrogateescape"
+    )
 
 
 _UNPRINTABLE = [*range(33), *range(127, 161), 173]
@@ -67,7 +72,10 @@ def tabulate(texts: Sequence[str]) -> Spelling:
     symbols: list[str] = []
     entries: dict[str, tuple[int, int, int, int]] = {}
     for mode in modes:  # grows while we go
-        for folded, after in [*(folding.fold_piece(mode, text) for text in texts), (folding.finish(mode), modes[0])]:
+        for folded, after in [
+            *(folding.fold_piece(mode, text) for text in texts),
+            (folding.finish(mode), modes[0]),
+        ]:
             if after not in modes:
                 modes.append(after)
             if folded not in entries:

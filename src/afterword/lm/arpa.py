@@ -86,7 +86,9 @@ class _Sections:
         while True:
             line, data = self._line, self._data
             for match in _HEADING.finditer(data):
-                if not data[data.rfind(b"\n", 0, match.start()) + 1 : match.start()].strip(b" \t\xef\xbb\xbf"):
+                if not data[data.rfind(b"\n", 0, match.start()) + 1 : match.start()].strip(
+                    b" \t\xef\xbb\xbf"
+                ):
                     self._line, self._data = line + data.count(b"\n", 0, match.end()), data[match.end() :]
                     self.heading = match[1].decode()
                     yield line, data[: match.start()]
@@ -122,7 +124,9 @@ def _parse(
     logp, backoff = np.empty(count, np.float32), np.empty(count, np.float32)
     rows = 0
     for line, data in pieces:
-        rows, fault, at = arpa_lines.parse(np.frombuffer(data, np.uint8), spellings, rows, ngrams, logp, backoff)
+        rows, fault, at = arpa_lines.parse(
+            np.frombuffer(data, np.uint8), spellings, rows, ngrams, logp, backoff
+        )
         if fault:
             cause = {
                 arpa_lines.MALFORMED: f"expected a log-probability, a {order}-gram and an optional back-off",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.compiled import Records, hot, kernel, index
+from afterword.compiled import Records, hot, index, kernel
 
 SPECIAL_WORDS = ("<unk>", "<s>", "</s>")
 UNKNOWN, START, END = 0, 1, 2

@@ -32,7 +32,20 @@ _LINE_END = "\0"
 _TAG = re.compile(r"</?[A-Za-z_]+/?>|\[[A-Za-z_]+\]")
 _ABBREVIATION = re.compile(r"\W*(?:(?:dr|mr|mrs|ms|prof|st|vs|approx|cf|fig)\.|(?:[^\W\d]\.){2,})\W*", re.I)
 _WRAPPED_LINE_TOKENS = 6  # shorter lines are headings or list items, not wrapped prose
-_NOT_TEXT = {".doc", ".docx", ".odt", ".pdf", ".rtf", ".wav", ".mp3", ".m4a", ".flac", ".opus", ".png", ".jpg"}
+_NOT_TEXT = {
+    ".doc",
+    ".docx",
+    ".odt",
+    ".pdf",
+    ".rtf",
+    ".wav",
+    ".mp3",
+    ".m4a",
+    ".flac",
+    ".opus",
+    ".png",
+    ".jpg",
+}
 
 
 class Corpus(NamedTuple):
@@ -131,7 +144,9 @@ def _number_tokens(document: Document, numbering: defaultdict[str, int]) -> NDAr
     return np.concatenate([*blocks, np.zeros(1, np.int32)])
 
 
-def _unwrap(text: NDArray[np.int32], lower: NDArray[np.bool_], closing: NDArray[np.bool_]) -> NDArray[np.int32]:
+def _unwrap(
+    text: NDArray[np.int32], lower: NDArray[np.bool_], closing: NDArray[np.bool_]
+) -> NDArray[np.int32]:
     """In punctuated prose, drop the line ends that only wrap a sentence."""
     line_ends = np.flatnonzero(text == 0)
     if np.count_nonzero(closing[text]) * 10 < len(line_ends):
@@ -141,7 +156,9 @@ def _unwrap(text: NDArray[np.int32], lower: NDArray[np.bool_], closing: NDArray[
     return np.delete(text, line_ends[full & continued])
 
 
-def _expand(text: NDArray[np.int32], lengths: NDArray[np.int32], flat: NDArray[np.int32]) -> NDArray[np.int32]:
+def _expand(
+    text: NDArray[np.int32], lengths: NDArray[np.int32], flat: NDArray[np.int32]
+) -> NDArray[np.int32]:
     """Replace each raw token by its run of `flat`."""
     firsts = np.cumsum(lengths) - lengths
     pieces, total = [], 0

@@ -25,7 +25,7 @@ class _Counted(NamedTuple):
 
     context: Indices
     suffix: Indices
-    count: Indices
+    times: Indices
     starts: Indices  # [words + 1] where the n-grams that begin with each word start
 
 
@@ -37,11 +37,11 @@ def estimate(tokens: Indices, vocabulary_size: int, order: int) -> list[Level]:
     first_arc_below = 0
     while orders:
         counted = orders.pop(0)
-        counts = counted.count
+        counts = counted.times
         if orders:  # lower orders count the distinct words to the left, where there can be any
             opening = slice(counted.starts[START], counted.starts[START + 1])
             counts = np.bincount(orders[0].suffix, minlength=len(counts)).astype(np.int32)
-            counts[opening] = counted.count[opening]
+            counts[opening] = counted.times[opening]
         if not levels:
             counts[START] = 0
         probability = np.empty(len(counts), np.float32)
@@ -84,7 +84,7 @@ def _count(tokens: Indices, vocabulary_size: int, order: int) -> list[_Counted]:
     _sort_by_word(tokens, buckets.copy(), positions)
     while len(orders) < order:
         below, ends = orders[-1], buckets.copy()
-        size = _deal(tokens, positions, below.count, ends, np.full(len(ends), -1, np.int32), dealt, suffixes)
+        size = _deal(tokens, positions, below.times, ends, np.full(len(ends), -1, np.int32), dealt, suffixes)
         counted = _Counted(indices(size), indices(size), indices(size), indices(vocabulary_size + 1))
         _gather(dealt, suffixes, buckets, ends, below, counted, positions)
         orders.append(counted)
@@ -147,7 +147,7 @@ def _gather(
                 while below.suffix[context] != below.context[suffixes[i]]:
                     context += 1
                 counted.context[ngram], counted.suffix[ngram] = context, suffixes[i]
-            counted.count[ngram] += 1
+            counted.times[ngram] += 1
             positions[filled] = dealt[i]
             filled += 1
     counted.starts[len(buckets)] = ngram + 1

@@ -15,7 +15,16 @@ from afterword.errors import InputError
 from afterword.formats.files import PathLike, plain_suffix, reading, writing
 from afterword.lm import arpa, native
 from afterword.lm.automaton import END, START, UNKNOWN, Automaton, score_words
-from afterword.lm.corpus import SPACE, Corpus, Document, Unit, as_document, read_document, text_files, tokenize
+from afterword.lm.corpus import (
+    SPACE,
+    Corpus,
+    Document,
+    Unit,
+    as_document,
+    read_document,
+    text_files,
+    tokenize,
+)
 from afterword.lm.kneser_ney import estimate
 from afterword.lm.levels import MAX_ORDER, Level, assemble
 from afterword.text.folding import FOLDING, fold
@@ -45,8 +54,10 @@ class NgramModel:
     unknown_rate: float  # the share of new text's words that the model is expected to lack
 
     @classmethod
-    def train(cls, lines: str | Iterable[str], order: int = 4, unit: Unit = "word", fold: bool = True) -> Self:
-        """Train on raw text. With `fold=False` each line is a sentence and its tokens are taken as they are."""
+    def train(
+        cls, lines: str | Iterable[str], order: int = 4, unit: Unit = "word", fold: bool = True
+    ) -> Self:
+        """Train on raw text. With `fold=False`, lines are sentences and tokens are taken as they are."""
         check_order(order)
         return cls.from_corpus(tokenize([as_document(lines)], unit, fold), order)
 
@@ -80,7 +91,9 @@ class NgramModel:
         ordinary = [word for word in words if not (word.startswith("<") and word.endswith(">"))]
         by_character = all(len(word) == 1 for word in ordinary) and not set(SPACE_WORDS).isdisjoint(words)
         folded = all(word in SPACE_WORDS or fold(word).split() == [word] for word in ordinary)
-        return cls._from_levels(levels, words, "char" if by_character else "word", FOLDING if folded else None)
+        return cls._from_levels(
+            levels, words, "char" if by_character else "word", FOLDING if folded else None
+        )
 
     @classmethod
     def _from_levels(cls, levels: list[Level], words: list[str], unit: Unit, folding: str | None) -> Self:

@@ -34,7 +34,9 @@ def read(path: Path) -> tuple[Automaton, list[str], dict[str, Any]]:
     try:
         _, version, header_bytes = _PREAMBLE.unpack_from(data)
         if version != VERSION:
-            raise InputError(f"has format version {version}, from a later Afterword. Upgrade to read it", path)
+            raise InputError(
+                f"has format version {version}, from a later Afterword. Upgrade to read it", path
+            )
         offset = _PREAMBLE.size + header_bytes
         header = json.loads(data[_PREAMBLE.size : offset])
         counts = tuple(int(count) for count in header["counts"])

@@ -1,23 +1,23 @@
 """Error counts, which add up over utterances. Rates are only ever computed from their sums."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from afterword.metrics.alignment import Edit, Words, edits
+import numpy as np
+
+from afterword.metrics.alignment import Edit, edits
 from afterword.text.normalizers import Tokenizer
 
 
 class Counts(NamedTuple):
-    reference_words: int
     substitutions: int
     deletions: int
     insertions: int
 
 
-def count(reference: Words, changes: Sequence[Edit]) -> Counts:
+def count(changes: Sequence[Edit]) -> Counts:
     kinds = [edit.kind for edit in changes]
-    return Counts(len(reference), kinds.count("replace"), kinds.count("delete"), kinds.count("insert"))
+    return Counts(kinds.count("replace"), kinds.count("delete"), kinds.count("insert"))
 
 
 class ErrorCounter:
@@ -26,67 +26,11 @@ class ErrorCounter:
     def __init__(self, references: Sequence[str], tokenizer: Tokenizer) -> None:
         self._tokenizer, self._references = tokenizer, tokenizer(references)
         self._seen: dict[tuple[int, str], int] = {}
+        self.lengths = np.array([len(words) for words in self._references])
 
-    def each(self, hypotheses: Sequence[str]) -> list[int]:
-        new = [pair for pair in enumerate(hypotheses) if pair not in self._seen]
+    def of(self, hypotheses: Sequence[tuple[int, str]]) -> list[int]:
+        """Return the errors of each (reference index, text) pair."""
+        new = [pair for pair in hypotheses if pair not in self._seen]
         for (i, text), words in zip(new, self._tokenizer([text for _, text in new]), strict=True):
             self._seen[i, text] = len(edits(self._references[i], words))
-        return [self._seen[pair] for pair in enumerate(hypotheses)]
-
-    def total(self, hypotheses: Sequence[str]) -> int:
-        return sum(self.each(hypotheses))
-
-
-class WordChange(NamedTuple):
-    """A reference word that one system gets right and the other does not."""
-
-    word: str  # empty for a word that was inserted
-    wrong: str  # what the erring system wrote; empty for a word that was deleted
-    times: int
-
-
-def changed_words(
-    references: Sequence[Words], before: Sequence[Words], after: Sequence[Words]
-) -> tuple[list[WordChange], list[WordChange]]:
-    """Return the errors that only `before` makes (fixed) and that only `after` makes (broken)."""
-    fixed: Counter[tuple[str, str]] = Counter()
-    broken: Counter[tuple[str, str]] = Counter()
-    for reference, old, new in zip(references, before, after, strict=True):
-        if old != new:
-            was, now = _mistakes(reference, old), _mistakes(reference, new)
-            fixed.update(mistake for place, mistake in was.items() if place not in now)
-            broken.update(mistake for place, mistake in now.items() if place not in was)
-    return _ranked(fixed), _ranked(broken)
-
-
-def _mistakes(reference: Words, hypothesis: Words) -> dict[tuple[int, int], tuple[str, str]]:
-    """Map each place to its (right, wrong) pair. A run of edits is shown whole: "met form in" for one word."""
-    mistakes = {}
-    for run in _runs(edits(reference, hypothesis)):
-        words = [edit.reference for edit in run if edit.kind != "insert"]
-        written = [hypothesis[edit.hypothesis] for edit in run if edit.kind != "delete"]
-        if len(words) <= 1:
-            right = "".join(reference[i] for i in words)
-            mistakes[run[0].reference, len(words)] = right, " ".join(written)
-            continue
-        for edit in run:
-            if edit.kind != "insert":
-                wrong = hypothesis[edit.hypothesis] if edit.kind == "replace" else ""
-                mistakes[edit.reference, 1] = reference[edit.reference], wrong
-    return mistakes
-
-
-def _runs(changes: Sequence[Edit]) -> list[list[Edit]]:
-    runs: list[list[Edit]] = []
-    reach = -1
-    for edit in changes:
-        if edit.reference != reach:
-            runs.append([])
-        runs[-1].append(edit)
-        reach = edit.reference + (edit.kind != "insert")
-    return runs
-
-
-def _ranked(counter: Counter[tuple[str, str]]) -> list[WordChange]:
-    changes = [WordChange(word, wrong, times) for (word, wrong), times in counter.items()]
-    return sorted(changes, key=lambda change: (-change.times, -len(change.word), change))
+        return [self._seen[pair] for pair in hypotheses]

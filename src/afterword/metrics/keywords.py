@@ -33,7 +33,9 @@ class Keywords:
 def count_keywords(
     lists: Sequence[Keywords], reference: Words, hypothesis: Words, changes: Sequence[Edit]
 ) -> KeywordCounts:
-    spoken, written = ({span for each in lists for span in each.spans(side)} for side in (reference, hypothesis))
+    spoken, written = (
+        {span for each in lists for span in each.spans(side)} for side in (reference, hypothesis)
+    )
     listed, listed_written = ({i for span in spans for i in span} for spans in (spoken, written))
     wrong = {edit.reference for edit in changes if edit.kind != "insert"}
     inserted = [edit for edit in changes if edit.kind == "insert"]

@@ -96,7 +96,9 @@ def total(hypothesis: Record) -> float:
 @hot
 def state_of(hypothesis: Record) -> State:
     h = hypothesis
-    return State(index(h.mode), index(h.context), index(h.node), index(h.length), index(h.listed), index(h.called))
+    return State(
+        index(h.mode), index(h.context), index(h.node), index(h.length), index(h.listed), index(h.called)
+    )
 
 
 @hot

@@ -44,7 +44,6 @@ class Settings(NamedTuple):
     phrase_margin: float
     nbest: int
     recombine: bool  # keep only the best of the texts that share a future
-    slack: float
 
 
 class Output(NamedTuple):
@@ -118,8 +117,7 @@ def _grow(search: _Search, token: int, score: float, logp: float) -> None:
     for i in range(now.live):
         parent = beam.hypotheses[now.side, beam.live[i]]
         acoustic = score + (parent.blank if parent.token == token else parent.acoustic)
-        slack = settings.slack if parent.credit > 0 else 0.0
-        if acoustic + parent.bonus + slack < now.cutoff or (only_phrases and parent.credit <= 0):
+        if acoustic + parent.bonus < now.cutoff or (only_phrases and parent.credit <= 0):
             continue
         if _extend(search, parent, token, acoustic, only_phrases):
             draft(beam).peak = logp

@@ -33,7 +33,6 @@ MAX_NBEST = 10_000
 
 _BLANK_NAMES = ("<blank>", "<blk>", "<ctc_blank>", "<pad>", "[pad]", "<eps>", "<epsilon>", "", "∅", "_", "-")
 _FRAMES_PER_CALL = 8192  # a few milliseconds of work: long enough to hide a hand-over of the GIL
-SLACK = [1.0]
 
 
 class CTCDecoder:
@@ -146,20 +145,13 @@ class CTCDecoder:
         report_unspellable([phrase for compiled in lists or () for phrase in compiled.unspellable])
         quiet = None if lists is None else [compiled._replace(unspellable=()) for compiled in lists]
 
-        def transcribe(weights: Weights) -> list[str]:
-            return [h.text for h in self.with_weights(weights).decode_batch(emissions, quiet, threads)]
+        def decode(weights: Weights, nbest: int) -> list[Hypothesis]:
+            return self.with_weights(weights).decode_batch(emissions, quiet, threads, nbest)
 
-        biased = any(len(compiled.nodes) for compiled in (self._fuser.listed, *(lists or ())))
         errors = ErrorCounter(references, Tokenizer(normalizer, unit))
-        return self.with_weights(
-            tune_weights(
-                lambda weights: errors.total(transcribe(weights)),
-                self.weights,
-                self._fuser.resolve,
-                has_lm=self.lm is not None,
-                has_phrases=biased,
-            )
-        )
+        bias = any(len(compiled.nodes) for compiled in (self._fuser.listed, *(lists or ())))
+        found = tune_weights(decode, errors, self.weights, self._fuser.resolve, lm=bool(self.lm), bias=bias)
+        return self.with_weights(found)
 
     def _session(self, nbest: int, first_utterance: int | None) -> Session:
         if not 1 <= nbest <= MAX_NBEST:
@@ -173,7 +165,6 @@ class CTCDecoder:
             float(max(pruning.phrase_margin, pruning.token_margin)),
             int(nbest),
             recombine=nbest == 1 and math.isfinite(pruning.threshold),
-            slack=SLACK[0],
         )
         return Session(
             self._fusion, settings, self._surface, self._fuser.listed, self.frame_seconds, first_utterance
@@ -204,7 +195,9 @@ def _find_blank(labels: Sequence[str], blank: int | None) -> int:
         names = [label.lower() for label in labels]
         blank = next((names.index(name) for name in _BLANK_NAMES if name in names), None)
         if blank is None:
-            raise InputError("no label is named like a blank (<pad>, <blank> or ''). Give its index as blank=")
+            raise InputError(
+                "no label is named like a blank (<pad>, <blank> or ''). Give its index as blank="
+            )
     if not -len(labels) <= blank < len(labels):
         raise InputError(f"blank is {blank}, but there are {len(labels)} labels. The blank needs a label too")
     return int(blank) % len(labels)

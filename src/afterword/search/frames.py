@@ -24,7 +24,9 @@ class Frame(NamedTuple):
 
     @classmethod
     def for_labels(cls, width: int) -> "Frame":
-        return cls(np.empty(width, np.int32), np.empty(width, np.float32), np.empty(width, np.float32), _HALVES)
+        return cls(
+            np.empty(width, np.int32), np.empty(width, np.float32), np.empty(width, np.float32), _HALVES
+        )
 
 
 with np.errstate(invalid="ignore"):
@@ -37,7 +39,9 @@ def as_emissions(scores: Any, width: int) -> NDArray[Any]:
         scores = scores.detach().float().cpu().numpy()
     try:
         array = np.asarray(scores)
-        if array.dtype not in (np.float32, np.float16) or not (array.flags.c_contiguous and array.flags.aligned):
+        if array.dtype not in (np.float32, np.float16) or not (
+            array.flags.c_contiguous and array.flags.aligned
+        ):
             with np.errstate(over="ignore"):
                 array = np.array(array, np.float32, order="C")
     except (TypeError, ValueError):
@@ -53,7 +57,7 @@ def as_emissions(scores: Any, width: int) -> NDArray[Any]:
         )
     if len(array) and array[0, 0] >= 0 and array.min() >= 0 and np.allclose(array.sum(1), 1, atol=0.01):
         with np.errstate(divide="ignore"):  # probabilities: read as logits they would all look alike
-            return np.log(array, dtype=np.float32)
+            array = np.log(array, dtype=np.float32)
     return array
 
 
@@ -70,14 +74,14 @@ def locate_frame(frame: Frame, address: int, half: bool, number: int) -> int:
 
 
 @hot
-def peak_of(row: NDArray[np.float32]) -> np.float32:
+def peak_of(row: NDArray[np.float32]) -> float:
     """Return the largest score, or NaN if there is any. As integers, so that the loop is vectorized."""
     top, largest = np.int32(-0x80000000), np.int32(0)
     for label in range(len(row)):
         bits = np.float32(row[label]).view(np.int32)
         top = max(top, _ordered(bits))
         largest = max(largest, np.int32(bits & 0x7FFFFFFF))
-    return np.float32(np.nan) if largest > _INFINITY_BITS else np.int32(_ordered(top)).view(np.float32)
+    return np.nan if largest > _INFINITY_BITS else float(np.int32(_ordered(top)).view(np.float32))
 
 
 @hot
@@ -87,21 +91,24 @@ def _ordered(bits: np.int32) -> np.int32:
 
 
 @hot
-def pick_tokens(frame: Frame, row: NDArray[np.float32], peak: np.float32, margin: float, most: int) -> int:
+def pick_tokens(frame: Frame, row: NDArray[np.float32], peak: float, margin: float, most: int) -> int:
     """List at most `most` tokens within `margin` of the peak, best first. Return how many."""
     floor, count = np.float32(max(peak - margin, -3e38)), 0
     for first in range(0, len(row), _BLOCK):
         block = row[first : first + _BLOCK]
         likely = 0
         for i in range(len(block)):
-            likely |= np.int64(block[i] >= floor) << i
+            likely |= index(block[i] >= floor) << i
         while likely:
             i = trailing_zeros(likely)
             likely &= likely - 1
             score, place = block[i] - peak, count
             while place and frame.scores[place - 1] < score:
                 if place < most:
-                    frame.tokens[place], frame.scores[place] = frame.tokens[place - 1], frame.scores[place - 1]
+                    frame.tokens[place], frame.scores[place] = (
+                        frame.tokens[place - 1],
+                        frame.scores[place - 1],
+                    )
                 place -= 1
             if place < most:
                 frame.tokens[place], frame.scores[place] = first + i, score
@@ -110,15 +117,15 @@ def pick_tokens(frame: Frame, row: NDArray[np.float32], peak: np.float32, margin
 
 
 @hot
-def log_probability_of_peak(frame: Frame, row: NDArray[np.float32], peak: np.float32, count: int) -> float:
+def log_probability_of_peak(frame: Frame, row: NDArray[np.float32], peak: float, count: int) -> float:
     """Normalize, unless the likely tokens alone show that the frame holds log-probabilities already."""
     if -0.01 < peak <= 0 and (count == 1 or frame.scores[1] < -4.6):
-        return float(peak)
+        return peak
     total = 0.0
     for k in range(count):
         total += np.exp(frame.scores[k] + peak)
     if 0.99 < total < 1.01 and peak <= 0:
-        return float(peak)
+        return peak
     total = 0.0
     for label in range(len(row)):
         if row[label] > peak - 20:

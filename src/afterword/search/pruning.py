@@ -14,9 +14,9 @@ class Pruning:
     """Margins are in nats, below the best of the frame."""
 
     beam: int = 32  # hypotheses kept per frame; 1 is greedy decoding
-    threshold: float = 12.0  # margin for hypotheses
-    token_margin: float = 9.0  # margin for tokens
-    phrase_margin: float = 14.0  # margin for tokens that continue a phrase
+    threshold: float = 10.0  # margin for hypotheses
+    token_margin: float = 6.0  # margin for tokens
+    phrase_margin: float = 10.0  # margin for tokens that continue a phrase
 
     def __post_init__(self) -> None:
         if not (isinstance(self.beam, int) and 1 <= self.beam <= MAX_BEAM):
@@ -28,3 +28,8 @@ class Pruning:
     def none(cls) -> Self:
         """Keep everything. The result is exact, and the work grows exponentially with the frames."""
         return cls(MAX_BEAM, math.inf, math.inf, math.inf)
+
+
+GREEDY = Pruning(beam=1)
+# Beside an acoustic model the search costs nothing, and a wider one finds more of the listed phrases.
+THOROUGH = Pruning(beam=64, threshold=14.0, token_margin=7.0, phrase_margin=14.0)

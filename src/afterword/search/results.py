@@ -94,7 +94,9 @@ def _replay(fusion: Fusion, phrases: Records, path: Records, acoustic: float, su
         lm, words, bias = lm + parts.lm, words + parts.length, bias + parts.bias
         unknown_words += parts.unknown_word
         unknown_characters += parts.unknown_character
-    summary.total = acoustic + weigh(fusion.weights, Parts(lm, words, bias, unknown_words, unknown_characters))
+    summary.total = acoustic + weigh(
+        fusion.weights, Parts(lm, words, bias, unknown_words, unknown_characters)
+    )
     summary.acoustic, summary.lm, summary.words, summary.bias = acoustic, lm, words, bias
     summary.unknown_words, summary.unknown_characters = unknown_words, unknown_characters
 
@@ -114,7 +116,13 @@ def _describe(
     for r in range(len(results)):
         path = tokens[results[r].first : results[r].last]
         job = jobs[results[r].job]
-        _replay(fusion, array_at(job.phrases, job.phrase_nodes, fusion.listed), path, results[r].acoustic, summaries[r])
+        _replay(
+            fusion,
+            array_at(job.phrases, job.phrase_nodes, fusion.listed),
+            path,
+            results[r].acoustic,
+            summaries[r],
+        )
         opening, gap = at, _SPACE  # the break to write before the next byte, or 0
         for i in range(len(path) - 1, -1, -1):
             for j in range(surface.starts[path[i].token], surface.starts[path[i].token + 1]):

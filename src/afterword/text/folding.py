@@ -43,7 +43,12 @@ class Mode(NamedTuple):
 
 
 # Marks that stay when the right thing follows: don't, 2.5, 1,000, 10:30, 120/80, -5, .5
-_HOLDS = {Place.IN_WORD: "'.", Place.IN_NUMBER: ".,:/", Place.BETWEEN_WORDS: "-.", Place.BEFORE_SENTENCE: "-."}
+_HOLDS = {
+    Place.IN_WORD: "'.",
+    Place.IN_NUMBER: ".,:/",
+    Place.BETWEEN_WORDS: "-.",
+    Place.BEFORE_SENTENCE: "-.",
+}
 
 
 def fold(text: str) -> str:

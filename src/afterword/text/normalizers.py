@@ -58,7 +58,9 @@ class Tokenizer:
 
     def __post_init__(self) -> None:
         if self.normalizer not in NORMALIZERS:
-            raise InputError(f"there is no normalizer {self.normalizer!r}. Use one of: {', '.join(NORMALIZERS)}")
+            raise InputError(
+                f"there is no normalizer {self.normalizer!r}. Use one of: {', '.join(NORMALIZERS)}"
+            )
         if self.unit not in UNITS:
             raise InputError(f"there is no unit {self.unit!r}. Use one of: {', '.join(UNITS)}")
 

@@ -1,5 +1,7 @@
 """Facts about writing systems."""
 
+from collections.abc import Iterable
+
 import regex
 
 # Scripts that put no spaces between words, as the inside of a character class. The last is the Japanese
@@ -8,3 +10,10 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\
 UNSPACED_CHARACTER = regex.compile(f"[{UNSPACED}]")
 
 APOSTROPHES = "’‘ʼ`´"
+
+_SPACE_BETWEEN_UNSPACED = regex.compile(rf"(?<=[{UNSPACED}。、，！？]\p{{M}}*) (?=[{UNSPACED}])")
+
+
+def join_words(words: Iterable[str]) -> str:
+    """Join with spaces, except between characters of a script that has none."""
+    return _SPACE_BETWEEN_UNSPACED.sub("", " ".join(words))

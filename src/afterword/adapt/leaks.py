@@ -1,0 +1,56 @@
+"""Finding labelled sentences in the text that the LM learns from, where they would flatter it."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.lm.automaton import END, START
+from afterword.lm.corpus import Corpus, units_of
+
+_SHORTEST_INSIDE = 6  # words; shorter sentences turn up inside other ones by chance
+_SHORTEST_WHOLE = 3  # "thank you" is in any text
+_RUN = 12  # so many words in a row are a leak, whatever stands around them
+
+
+def found_in(corpus: Corpus, texts: Sequence[str]) -> list[bool]:
+    """Say of each text whether it, one of its sentences, or a long run of its words stands in the corpus."""
+    ids = {word: i for i, word in enumerate(corpus.words)}
+    inside: dict[int, list[list[int]]] = defaultdict(list)
+    whole: dict[int, list[list[int]]] = defaultdict(list)
+    for i, text in enumerate(texts):
+        units = [ids.get(unit, -1) for token in text.split() for unit in units_of(token, corpus.unit, True)]
+        words = [unit for unit in units if unit != END]
+        sentences = [list(run) for ends, run in itertools.groupby(units, END.__eq__) if not ends]
+        inside[i] += [run for run in (words, *sentences) if len(run) >= _SHORTEST_INSIDE]
+        inside[i] += [words[k : k + _RUN] for k in range(0, len(words) - _RUN + 1, _RUN // 2)]
+        if _SHORTEST_WHOLE <= len(words) < _SHORTEST_INSIDE:
+            whole[i].append([START, *units[: len(units) - (units[-1] == END)], END])
+    hits = _search(corpus.tokens[corpus.tokens > END], inside) | _search(corpus.tokens, whole)
+    return [i in hits for i in range(len(texts))]
+
+
+def _search(tokens: NDArray[np.int32], wanted: dict[int, list[list[int]]]) -> set[int]:
+    """Return the keys that have a run in `tokens`. Each run is looked for where its rarest word stands."""
+    runs = [(key, run) for key, runs in wanted.items() for run in runs if min(run) >= 0]
+    if not runs:
+        return set()
+    frequency = np.bincount(tokens, minlength=max(max(run) for _, run in runs) + 1)
+    anchors = [int(np.argmin(frequency[run])) for _, run in runs]
+    is_anchor = np.zeros(len(frequency), np.bool_)
+    is_anchor[[run[anchor] for (_, run), anchor in zip(runs, anchors, strict=True)]] = True
+    places = np.flatnonzero(is_anchor[tokens])
+    places = places[np.argsort(tokens[places], kind="stable")]
+    ends = np.cumsum(frequency * is_anchor)
+    hits = set()
+    for (key, run), anchor in zip(runs, anchors, strict=True):
+        starts = places[ends[run[anchor]] - frequency[run[anchor]] : ends[run[anchor]]] - anchor
+        starts = starts[(starts >= 0) & (starts + len(run) <= len(tokens))]
+        for offset, word in enumerate(run):
+            if not len(starts := starts[tokens[starts + offset] == word]):
+                break
+        else:
+            hits.add(key)
+    return hits

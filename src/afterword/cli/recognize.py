@@ -1,0 +1,122 @@
+"""`adapt` and `transcribe`."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from afterword.cli import options
+from afterword.cli.terminal import ProgressBar, harmless, note, print_json
+from afterword.errors import counted
+from afterword.models import DEFAULT_MODEL
+from afterword.records import Transcript
+
+
+def adapt(
+    model: Annotated[str, Option(help="A CTC model's hub name or folder.", metavar="NAME")],
+    dev: Annotated[Path, Option(help="Labelled audio to tune on.", metavar="MANIFEST")],
+    output: Annotated[Path, Option("--output", "-o", help="The recipe folder to write.", metavar="FOLDER")],
+    test: Annotated[
+        Path | None, Option(help="Labelled audio to judge on. Default: half of --dev.", metavar="MANIFEST")
+    ] = None,
+    text: Annotated[
+        list[Path] | None, Option(help="Domain text: files and folders.", metavar="FILE...")
+    ] = None,
+    lm: options.Lm = None,
+    phrases: options.PhraseFile = None,
+    order: options.Order = 4,
+    device: options.Device = "auto",
+    normalizer: options.Normalizer = "basic",
+    unit: options.Unit = "mixed",
+    keywords: options.KeywordFile = None,
+    speaker_pattern: options.SpeakerPattern = None,
+    columns: options.Columns = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Adapt a recognizer with text and phrases, and judge the gain."""
+    from afterword.adapt.job import adapt_model
+    from afterword.cli.figures import show_adaptation
+    from afterword.stats.scoring import to_json
+
+    with ProgressBar() as progress:
+        result = adapt_model(
+            model,
+            dev=dev,
+            output=output,
+            test=test,
+            text=text or (),
+            lm=lm,
+            phrases=phrases,
+            order=order,
+            scoring=options.scoring_options(normalizer, unit, keywords, speaker_pattern),
+            columns=options.column_names(columns),
+            device=device,
+            progress=progress,
+        )
+    if as_json:
+        print_json(to_json(result))
+        for line in result.notes:
+            note(line)
+    else:
+        show_adaptation(result)
+    if result.failures:
+        note(f"{counted(len(result.failures), 'utterance')} could not be read, and were left out.", "red")
+        raise Exit(1)
+
+
+def transcribe(
+    audio: Annotated[list[Path], Argument(help="Audio files, folders and manifests.", metavar="AUDIO...")],
+    model: Annotated[
+        str, Option(help="A recipe folder, or a CTC model's hub name or folder.", metavar="NAME")
+    ] = DEFAULT_MODEL,
+    lm: options.Lm = None,
+    phrases: options.PhraseFile = None,
+    beam: Annotated[int | None, Option(help="Hypotheses kept per frame; 1 is greedy.", metavar="N")] = None,
+    nbest: Annotated[int, Option(min=1, max=10_000, help="Hypotheses to write in .jsonl.", metavar="N")] = 1,
+    device: options.Device = "auto",
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A .jsonl, .txt, .ctm, .srt or .vtt file.", metavar="FILE")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON Lines on a terminal too.")] = False,
+) -> None:
+    """Transcribe audio. Without -o it prints text on a terminal, and JSON Lines into a pipe."""
+    from afterword.formats import transcripts
+    from afterword.formats.files import check_output, writing
+    from afterword.formats.sources import collect_utterances
+    from afterword.recipe import files_of
+    from afterword.recognizer import Recognizer
+
+    utterances = collect_utterances(audio)
+    if output:
+        write = transcripts.writer_for(output, utterances)
+        inputs = [*audio, lm, phrases, *files_of(Path(model)), *(utterance.audio for utterance in utterances)]
+        check_output(output, filter(None, inputs))
+    failures = []
+
+    def readable(results: Iterable[Transcript]) -> Iterator[Transcript]:
+        for transcript in results:
+            if transcript.error:
+                failures.append(transcript)
+                note(f"Skipped {transcript.error}", "red")
+            else:
+                yield transcript
+        if len(failures) == len(utterances):  # raised while writing, so an earlier output is kept
+            raise Exit(1)
+
+    with ProgressBar() as progress:
+        progress.begin("Loading the model")
+        recognizer = Recognizer.load(model, lm=lm, phrases=phrases, beam=beam, device=device)
+        results = readable(recognizer.transcripts(utterances, nbest, progress))
+        if output:
+            with writing(output) as file:
+                file.writelines(line.encode(errors="backslashreplace") for line in write(results))
+        elif sys.stdout.isatty() and not as_json and nbest == 1:
+            sys.stdout.writelines(map(harmless, transcripts.text_lines(results, len(utterances) > 1)))
+        else:
+            for line in transcripts.manifest_lines(results, None):
+                print(line, end="", flush=True)
+    if failures:
+        note(f"{len(failures):,} of {counted(len(utterances), 'utterance')} could not be read.", "red")
+        raise Exit(1)

@@ -1,0 +1,111 @@
+"""Writing transcripts: manifests, plain text, CTM and subtitles."""
+
+import html
+import json
+import os
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from afterword.errors import InputError
+from afterword.formats.files import plain_suffix
+from afterword.formats.manifest import PREDICTED_TEXT, find_columns
+from afterword.formats.tables import column_key
+from afterword.records import Transcript, Utterance, Word
+from afterword.text.scripts import join_words
+
+FORMATS = (".jsonl", ".txt", ".ctm", ".srt", ".vtt")
+
+_CUE_LINE, _CUE_CHARACTERS, _CUE_SECONDS, _CUE_PAUSE = 42, 76, 7.0, 0.8
+
+Writer = Callable[[Iterable[Transcript]], Iterator[str]]
+
+
+def writer_for(path: Path, utterances: Sequence[Utterance]) -> Writer:
+    """Choose the format by extension. One that cannot hold these utterances is refused before any work."""
+    suffix = plain_suffix(path)
+    if suffix not in FORMATS:
+        raise InputError(f"has no known format. End the name in one of: {', '.join(FORMATS)}", path)
+    if suffix in (".srt", ".vtt"):
+        if len({utterance.audio for utterance in utterances}) > 1:
+            raise InputError("subtitles are for one recording. Transcribe one at a time, or write .ctm", path)
+        return lambda transcripts: _subtitles(transcripts, web=suffix == ".vtt")
+    if suffix == ".txt":
+        return lambda transcripts: text_lines(transcripts, with_ids=len(utterances) > 1)
+    if suffix == ".ctm":
+        return _ctm_lines
+    return lambda transcripts: manifest_lines(transcripts, path.resolve().parent)
+
+
+def text_lines(transcripts: Iterable[Transcript], with_ids: bool) -> Iterator[str]:
+    for transcript in transcripts:
+        name = re.sub(r"[^\S ]", " ", transcript.id)
+        yield f"{name}\t{transcript.text}\n" if with_ids else transcript.text + "\n"
+
+
+def manifest_lines(transcripts: Iterable[Transcript], folder: Path | None) -> Iterator[str]:
+    """Yield JSON Lines. Audio paths are relative to `folder`, or absolute without one."""
+    for transcript in transcripts:
+        utterance = transcript.utterance
+        names = find_columns(list(utterance.columns))
+        replaced = ("id", "text", PREDICTED_TEXT, "words", "nbest")
+        row: dict[str, Any] = {"id": utterance.id}
+        row |= {name: cell for name, cell in utterance.columns.items() if column_key(name) not in replaced}
+        if utterance.audio:
+            row[names.get("audio", "audio")] = _rebased(utterance.audio, folder)
+        row["text"] = transcript.text
+        row["words"] = [word._asdict() for word in transcript.words]
+        row["nbest"] = [
+            {"text": each.text, "scores": {name: round(x, 4) for name, x in each.scores._asdict().items()}}
+            for each in transcript.nbest
+        ]
+        yield json.dumps(row, ensure_ascii=False, default=str) + "\n"
+
+
+def _rebased(audio: Path, folder: Path | None) -> str:
+    absolute = audio.parent.resolve() / audio.name
+    if folder is None or absolute.drive != folder.drive:
+        return str(absolute)
+    return Path(os.path.relpath(absolute, folder)).as_posix()
+
+
+def _ctm_lines(transcripts: Iterable[Transcript]) -> Iterator[str]:
+    for transcript in transcripts:
+        utterance = transcript.utterance
+        # Times count from the start of the file, so a segment goes under its recording's name.
+        name = utterance.audio.stem if utterance.audio and utterance.start is not None else utterance.id
+        name = re.sub(r"\s", "_", name)
+        for word, start, end, confidence in transcript.words:
+            yield f"{name} 1 {start:.2f} {end - start:.2f} {word} {confidence:.4f}\n"
+
+
+def _subtitles(transcripts: Iterable[Transcript], web: bool) -> Iterator[str]:
+    def clock(seconds: float) -> str:
+        minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
+        time = f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+        return time if web else time.replace(".", ",")
+
+    if web:
+        yield "WEBVTT\n\n"
+    cues = sorted((cue for each in transcripts for cue in _cues(each.words)), key=lambda cue: cue[0].start)
+    for number, cue in enumerate(cues, 1):
+        text = textwrap.fill(join_words(word.word for word in cue), _CUE_LINE, break_on_hyphens=False)
+        heading = f"{number}\n{clock(cue[0].start)} --> {clock(cue[-1].end)}"
+        yield f"{heading}\n{html.escape(text, quote=False) if web else text}\n\n"
+
+
+def _cues(words: Sequence[Word]) -> Iterator[list[Word]]:
+    cue: list[Word] = []
+    for word in words:
+        if cue and (
+            word.start - cue[-1].end > _CUE_PAUSE
+            or word.end - cue[0].start > _CUE_SECONDS
+            or sum(len(each.word) + 1 for each in cue) + len(word.word) > _CUE_CHARACTERS
+        ):
+            yield cue
+            cue = []
+        cue.append(word)
+    if cue:
+        yield cue

@@ -1,0 +1,11 @@
+"""How long jobs tell a face what they are doing."""
+
+
+class Progress:
+    """Ignores everything. The command line overrides it to draw a bar."""
+
+    def begin(self, task: str, seconds_of_audio: float | None = None) -> None:
+        """A new task starts, which ends the one before."""
+
+    def advance(self, seconds_of_audio: float) -> None:
+        """The task at hand got through this much more."""

@@ -1,0 +1,119 @@
+"""Recipe folders: a model's name, with the LM, phrases and weights that adapt it."""
+
+import json
+import shutil
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Self
+
+from afterword.errors import InputError
+from afterword.formats.files import check_parent, read_text, temporary_name, writing
+from afterword.formats.phrase_file import read_phrases
+from afterword.fusion.weights import Weights
+from afterword.lm.model import NgramModel
+from afterword.records import Phrase
+from afterword.search.pruning import Pruning
+
+FORMAT_VERSION = 1
+
+_SETTINGS, _LM, _PHRASES = "recipe.json", "lm.ngram", "phrases.jsonl"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    model: str  # a hub name, or the absolute path of a model folder
+    lm: NgramModel | None = None
+    phrases: tuple[Phrase, ...] = ()
+    weights: Weights = field(default_factory=Weights)
+    pruning: Pruning | None = None  # None leaves the choice to the recognizer
+    note: str = ""  # for whoever opens the folder
+
+    @staticmethod
+    def is_at(folder: Path) -> bool:
+        return (folder / _SETTINGS).is_file()
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        path = folder / _SETTINGS
+        text = read_text(path)
+        try:
+            stored = json.loads(text)
+            version = stored["format_version"]
+            if version == FORMAT_VERSION:
+                model, note, has_lm, has_phrases = (stored[key] for key in ("model", "note", "lm", "phrases"))
+                weights, pruning = (
+                    Weights(**stored["weights"]),
+                    stored["pruning"] and Pruning(**stored["pruning"]),
+                )
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"is a damaged recipe ({error!r}). Run adapt again", path) from None
+        if version != FORMAT_VERSION:
+            raise InputError(
+                f"has format version {version}, from a later Afterword. Upgrade to read it", path
+            )
+        lm = NgramModel.load(folder / _LM) if has_lm else None
+        phrases = tuple(read_phrases(folder / _PHRASES)) if has_phrases else ()
+        return cls(str(model), lm, phrases, weights, pruning or None, str(note))
+
+    def save(self, folder: Path) -> None:
+        """Write the folder whole or not at all, for its owner's eyes only, replacing an earlier recipe."""
+        check_destination(folder, ())
+        target = folder.resolve()
+        new, old = temporary_name(target), temporary_name(target)
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            new.mkdir(0o700)
+            self._write(new)
+            if target.exists():
+                target.rename(old)
+            new.rename(target)
+        except OSError as error:
+            raise InputError(f"cannot be written: {error.strerror or error}", folder) from None
+        finally:
+            if old.exists() and not target.exists():
+                old.rename(target)
+            for leftover in (new, old):
+                shutil.rmtree(leftover, ignore_errors=True)
+
+    def _write(self, folder: Path) -> None:
+        if self.lm:
+            self.lm.save(folder / _LM, private=True)
+        if self.phrases:
+            with writing(folder / _PHRASES, private=True) as file:
+                for text, weight in self.phrases:
+                    file.write(
+                        json.dumps({"phrase": text, "weight": weight}, ensure_ascii=False).encode() + b"\n"
+                    )
+        settings = {
+            "format_version": FORMAT_VERSION,
+            "model": self.model,
+            "note": self.note,
+            "lm": bool(self.lm),
+            "phrases": bool(self.phrases),
+            "weights": asdict(self.weights),
+            "pruning": self.pruning and asdict(self.pruning),
+        }
+        with writing(folder / _SETTINGS, private=True) as file:
+            file.write(json.dumps(settings, indent=2).encode() + b"\n")
+
+
+def files_of(folder: Path) -> list[Path]:
+    return [folder / name for name in (_SETTINGS, _LM, _PHRASES)]
+
+
+def check_destination(folder: Path, inputs: Iterable[Path]) -> None:
+    """Refuse a destination whose replacement would lose anything but an earlier recipe."""
+    check_parent(folder)
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise InputError("is a file, but a recipe is a folder. Choose another name", folder)
+    held = {path for path in folder.iterdir() if path.name != ".DS_Store"}
+    if held and not (Recipe.is_at(folder) and held <= set(files_of(folder))):
+        raise InputError("holds files that are not a recipe's. Choose a new or empty folder", folder)
+    if folder.resolve() == Path.cwd():
+        raise InputError("is the current folder. Name a new folder for the recipe", folder)
+    for source in inputs:
+        if source.resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"holds the input {source}, and inputs are never overwritten", folder)

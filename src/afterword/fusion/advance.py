@@ -15,7 +15,7 @@ from afterword.fusion.lexicon import AFTER_WORD, IN_NUMBER, Lexicon
 from afterword.fusion.phrase_automaton import BOUNDARY, follow, reward
 from afterword.fusion.spelling import Spelling
 from afterword.fusion.weights import Parts
-from afterword.lm.automaton import END, UNKNOWN, Automaton, start_state, step
+from afterword.lm.automaton import END, UNKNOWN, Automaton, expect_step, start_state, step
 
 _WORD_END, _SENTENCE_END, _NINE = ord(" "), ord("\n"), ord("9")
 
@@ -94,6 +94,8 @@ def advance(fusion: Fusion, called_phrases: Records, state: State, token: int) -
                 node, word = _unit_of(lexicon, node, length, symbol)
             elif fusion.has_lm:
                 node = _descend(lexicon, node, length, symbol)
+                if lexicon.nodes[node].word:
+                    expect_step(fusion.lm, context, index(lexicon.nodes[node].word))
             length += 1
         elif symbol == _SENTENCE_END:
             node, word = trie.ROOT, END

@@ -14,6 +14,7 @@ from afterword.lm.automaton import END, UNKNOWN
 from afterword.lm.corpus import NUMBER, SPACE
 from afterword.lm.model import NgramModel
 from afterword.text import folding
+from afterword.text.numbers import ENGLISH_NUMBER_WORDS
 
 IN_NUMBER = 2  # a reserved node: inside a digit string
 AFTER_WORD = 3  # a reserved node, for character models: a space is owed if another word follows
@@ -41,22 +42,42 @@ def build_lexicon(lm: NgramModel, alphabet: Alphabet) -> Lexicon:
     spellings = "\n".join(folded).translate(alphabet).split("\n")
     _check_spellable(lm, folded, spellings, unigrams, alphabet, bool(numbers))
 
-    # Likeliest first: then a node's first visitor sets its look-ahead, and of two words that fold alike
-    # the likelier is kept.
-    ranked = [i for i in np.argsort(-unigrams).tolist() if spellings[i] and UNSPELLABLE not in spellings[i]]
-    symbols = code_points("".join([spellings[i] + "\n" for i in ranked]))
-    nodes = np.zeros(trie.table_size(len(symbols) // 4), NODE)
-    while not _insert_words(nodes, symbols, np.array(ranked, np.uint32), unigrams):
-        nodes = np.zeros(trie.table_size(len(nodes)), NODE)
-
     unknown = max(unigrams[UNKNOWN], unigrams[END:].min() - math.log(10))
     number = lm.ids.get(NUMBER, max(numbers, key=unigrams.__getitem__, default=UNKNOWN))
+    ids = np.arange(len(spellings), dtype=np.uint32)
+    if lm.unit == "word" and (stand_in := _spoken_number(spellings, unigrams, number)) != UNKNOWN:
+        spellings = ["" if word in ENGLISH_NUMBER_WORDS else word for word in spellings]
+        spellings += [word.translate(alphabet) for word in ENGLISH_NUMBER_WORDS]
+        ids = np.append(ids, np.full(len(ENGLISH_NUMBER_WORDS), stand_in, np.uint32))
+
+    # Likeliest first: then a node's first visitor sets its look-ahead, and of two words that fold alike
+    # the likelier is kept.
+    order = np.argsort(-unigrams[ids]).tolist()
+    ranked = [i for i in order if spellings[i] and UNSPELLABLE not in spellings[i]]
+    symbols = code_points("".join([spellings[i] + "\n" for i in ranked]))
+    nodes = np.zeros(trie.table_size(len(symbols) // 4), NODE)
+    while not _insert_words(nodes, symbols, ids[ranked], unigrams):
+        nodes = np.zeros(trie.table_size(len(nodes)), NODE)
     nodes[trie.OUTSIDE]["ahead"] = unknown
     nodes[IN_NUMBER]["ahead"], nodes[IN_NUMBER]["word"] = max(unigrams[number], unknown), number
     if lm.unit == "char":
         nodes["ahead"] = 0  # each character is scored as it comes
     lift = float(unknown - unigrams[UNKNOWN])
     return Lexicon(read_only(nodes), lm.unit == "char", lm.ids.get(SPACE, UNKNOWN), lift)
+
+
+def _spoken_number(spellings: list[str], unigrams: NDArray[np.float64], digits: int) -> int:
+    """Return the one word as which to score all spoken numbers, or UNKNOWN to score each as itself.
+
+    Notes write "60 units". An LM of them may know "six" and not "sixty", and would then change the dose.
+    """
+    wanted = set(ENGLISH_NUMBER_WORDS)
+    known = [i for i, word in enumerate(spellings) if word in wanted]
+    if wanted == {spellings[i] for i in known}:
+        return UNKNOWN
+    if len(spellings) > 1000 and "the" not in spellings:
+        return UNKNOWN  # not English, and "ten" or "six" are words elsewhere too
+    return digits if digits != UNKNOWN else max(known, key=unigrams.__getitem__, default=UNKNOWN)
 
 
 def _fold_word(word: str, already_folded: bool) -> str:

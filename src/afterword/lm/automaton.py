@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.compiled import Records, hot, index, kernel
+from afterword.compiled import Records, hot, index, kernel, prefetch
 
 SPECIAL_WORDS = ("<unk>", "<s>", "</s>")
 UNKNOWN, START, END = 0, 1, 2
@@ -58,6 +58,16 @@ def step(lm: Automaton, state: int, word: int) -> tuple[int, float]:
         state = min(index(lm.states[state].shorter), state - 1)
         arc = find(lm, state, word)
     return min(index(lm.arcs[arc].target), len(lm.states) - 2), backoff + lm.arcs[arc].logp
+
+
+@hot
+def expect_step(lm: Automaton, state: int, word: int) -> None:
+    """Start loading what `step` will need. A search knows the likely word well before it ends."""
+    vocabulary = index(lm.states[1].first_arc)
+    while state != EMPTY_CONTEXT:
+        low, high = index(lm.states[state].first_arc), index(lm.states[state + 1].first_arc)
+        prefetch(lm.arcs, low + word * (high - low) // vocabulary)
+        state = min(index(lm.states[state].shorter), state - 1)
 
 
 @hot

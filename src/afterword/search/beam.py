@@ -36,7 +36,8 @@ PROGRESS = np.dtype(
         ("cutoff", "<f8"),
         *((name, "<i8") for name in ("frame", "side", "live", "offered", "links", "stamp", "needed")),
         ("quiet", "?"),  # the last frame was a sure blank, so no path ends in a token
-        ("in_phrase", "?"),
+        ("in_phrase", "?"),  # some hypothesis holds credit
+        ("normalized", "?"),  # the emissions are log-probabilities, not logits
     ],
     align=True,
 )

@@ -145,6 +145,16 @@ def _stay(search: _Search, row: Records, peak: float, floor: float, peak_logp: f
 
 
 @hot
+def _normalize(now: Record, row: Records, peak: float) -> float:
+    """Return the best token's log-probability. If the first frame is normalized, the rest are trusted."""
+    if now.frame and now.normalized and peak <= 0:
+        return peak
+    logp = log_probability_of_peak(row, peak)
+    now.normalized = (now.normalized or not now.frame) and abs(logp - peak) < 1e-3
+    return peak if now.normalized and peak <= 0 else logp
+
+
+@hot
 def _feed(search: _Search, frame: Frame, job: Record) -> int:
     beam, settings, now = search.beam, search.settings, search.beam.progress[0]
     while job.fed < job.frames:
@@ -154,7 +164,7 @@ def _feed(search: _Search, frame: Frame, job: Record) -> int:
             return NOT_A_NUMBER
         margin = settings.phrase_margin if now.in_phrase else settings.token_margin
         count = pick_tokens(frame, row, peak, margin, settings.beam)
-        peak_logp, top = log_probability_of_peak(frame, row, peak, count), index(frame.tokens[0])
+        peak_logp, top = _normalize(now, row, peak), index(frame.tokens[0])
         quiet = count == 1 and top == settings.blank
         if not quiet:
             if not make_room(beam, now.live * (count + 1) + 1):

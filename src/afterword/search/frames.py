@@ -10,8 +10,8 @@ from afterword.compiled import array_at, hot, index, read_only
 from afterword.errors import InputError
 
 _INFINITY_BITS = 0x7F800000
-_BLOCK = 32
-_HALF_BITS = np.zeros(1, np.uint16)
+_FIXED_ONE = 2.0**40
+_HALF_BITS, _EIGHT_FLAGS = np.zeros(1, np.uint16), np.zeros(1, np.int64)  # element types for `array_at`
 
 
 class Frame(NamedTuple):
@@ -19,14 +19,14 @@ class Frame(NamedTuple):
 
     tokens: NDArray[np.int32]  # the likely ones, best first
     scores: NDArray[np.float32]  # theirs, relative to the best
+    likely: NDArray[np.uint8]  # a flag per label, padded to be read eight at a time
     widened: NDArray[np.float32]  # a float16 frame as float32
     halves: NDArray[np.float32]  # every float16's value: Numba has no such type, and NumPy's cast is slow
 
     @classmethod
     def for_labels(cls, width: int) -> "Frame":
-        return cls(
-            np.empty(width, np.int32), np.empty(width, np.float32), np.empty(width, np.float32), _HALVES
-        )
+        tokens, flags = np.empty(width, np.int32), np.zeros(width + -width % 8, np.uint8)
+        return cls(tokens, np.empty(width, np.float32), flags, np.empty(width, np.float32), _HALVES)
 
 
 with np.errstate(invalid="ignore"):
@@ -94,15 +94,15 @@ def _ordered(bits: np.int32) -> np.int32:
 def pick_tokens(frame: Frame, row: NDArray[np.float32], peak: float, margin: float, most: int) -> int:
     """List at most `most` tokens within `margin` of the peak, best first. Return how many."""
     floor, count = np.float32(max(peak - margin, -3e38)), 0
-    for first in range(0, len(row), _BLOCK):
-        block = row[first : first + _BLOCK]
-        likely = 0
-        for i in range(len(block)):
-            likely |= index(block[i] >= floor) << i
-        while likely:
-            i = trailing_zeros(likely)
-            likely &= likely - 1
-            score, place = block[i] - peak, count
+    for label in range(len(row)):
+        frame.likely[label] = row[label] >= floor
+    eights = array_at(index(frame.likely.ctypes.data), len(frame.likely) // 8, _EIGHT_FLAGS)
+    for group in range(len(eights)):
+        flags = eights[group]
+        while flags:
+            label = 8 * group + trailing_zeros(flags) // 8
+            flags &= flags - 1
+            score, place = row[label] - peak, count
             while place and frame.scores[place - 1] < score:
                 if place < most:
                     frame.tokens[place], frame.scores[place] = (
@@ -111,23 +111,23 @@ def pick_tokens(frame: Frame, row: NDArray[np.float32], peak: float, margin: flo
                     )
                 place -= 1
             if place < most:
-                frame.tokens[place], frame.scores[place] = first + i, score
+                frame.tokens[place], frame.scores[place] = label, score
                 count = min(count + 1, most)
     return count
 
 
 @hot
-def log_probability_of_peak(frame: Frame, row: NDArray[np.float32], peak: float, count: int) -> float:
-    """Normalize, unless the likely tokens alone show that the frame holds log-probabilities already."""
-    if -0.01 < peak <= 0 and (count == 1 or frame.scores[1] < -4.6):
-        return peak
-    total = 0.0
-    for k in range(count):
-        total += np.exp(frame.scores[k] + peak)
-    if 0.99 < total < 1.01 and peak <= 0:
-        return peak
-    total = 0.0
+def log_probability_of_peak(row: NDArray[np.float32], peak: float) -> float:
+    """Return the best token's log-softmax, to within 1e-6.
+
+    exp(x) is a short series for exp(x / 64), squared six times, and the sum is in fixed point: LLVM
+    vectorizes that, and neither `exp` nor a sum of floats.
+    """
+    total = 0
     for label in range(len(row)):
-        if row[label] > peak - 20:
-            total += np.exp(row[label] - peak)
-    return float(-np.log(total))
+        x = max(row[label] - peak, -32.0) / 64
+        share = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120)))))
+        for _ in range(6):
+            share *= share
+        total += int(share * _FIXED_ONE)
+    return float(-np.log(total / _FIXED_ONE))

@@ -18,7 +18,8 @@ from afterword.text.scripts import UNSPACED
 
 _UNSEEN_BREAK = "\x1f"  # starts a word in scripts without spaces
 _BEFORE_UNSPACED = regex.compile(rf"(?=[{UNSPACED}])(?=\p{{L}})")
-_SPACE = ord(" ")
+_SPACE, _APOSTROPHE = b" '"
+_EVEN_ODDS = -0.7
 
 _SUMMARY = np.dtype(
     [
@@ -52,13 +53,14 @@ def hypotheses_of(
     frame_seconds: float,
     start: float,
     capitals: Sequence[Sequence[Capitals]],
+    searched: bool,
 ) -> list[Hypothesis]:
     """Return each job's best hypothesis, which holds the others."""
     results, tokens = output.results[: output.used[0]], int(output.used[1])
     summaries = np.empty(len(results), _SUMMARY)
     text = np.empty(tokens * surface.longest, np.uint8)
     timing = np.empty((3, tokens * (surface.longest // 2 + 1)))
-    _describe(results, output.tokens, jobs, fusion, surface, summaries, text, timing)
+    _describe(results, output.tokens, jobs, fusion, surface, summaries, text, timing, searched)
 
     text_ends, word_ends = summaries["text_end"].tolist(), summaries["words_end"].tolist()
     written = text[: text_ends[-1]].tobytes()
@@ -101,6 +103,18 @@ def _replay(fusion: Fusion, phrases: Records, path: Records, acoustic: float, su
     summary.unknown_words, summary.unknown_characters = unknown_words, unknown_characters
 
 
+@hot
+def _is_stray_apostrophe(surface: Surface, path: Records, i: int, opens_word: bool) -> bool:
+    """An apostrophe at a word's edge folds to nothing, so a search can use a doubtful one as a free blank."""
+    first, last = surface.starts[path[i].token], surface.starts[path[i].token + 1]
+    if last - first != 1 or surface.text[first] != _APOSTROPHE or path[i].peak > _EVEN_ODDS:
+        return False
+    if opens_word or i == 0:
+        return True
+    first, last = surface.starts[path[i - 1].token], surface.starts[path[i - 1].token + 1]
+    return bool(first < last and surface.text[first] <= _SPACE)
+
+
 @kernel("the CTC search")
 def _describe(
     results: Records,
@@ -111,6 +125,7 @@ def _describe(
     summaries: Records,
     text: NDArray[np.uint8],
     timing: NDArray[np.float64],  # [3, words]: start frame, end frame, least peak
+    searched: bool,
 ) -> None:
     at, word = 0, -1
     for r in range(len(results)):
@@ -125,6 +140,8 @@ def _describe(
         )
         opening, gap = at, _SPACE  # the break to write before the next byte, or 0
         for i in range(len(path) - 1, -1, -1):
+            if searched and _is_stray_apostrophe(surface, path, i, gap != 0):
+                continue
             for j in range(surface.starts[path[i].token], surface.starts[path[i].token + 1]):
                 if surface.text[j] <= _SPACE:
                     gap = max(gap, surface.text[j])

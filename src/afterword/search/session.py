@@ -64,7 +64,16 @@ class Session:
             self._frames_held = frames
             return []
         capitals = [[c for c in (self._listed.capitals, called.capitals) if c] for called in phrases]
-        return hypotheses_of(output, jobs, self._fusion, self._surface, self._frame_seconds, start, capitals)
+        return hypotheses_of(
+            output,
+            jobs,
+            self._fusion,
+            self._surface,
+            self._frame_seconds,
+            start,
+            capitals,
+            self._settings.beam > 1,
+        )
 
     def _bad_frame(self, job: int) -> InputError:
         which = "" if self._first_utterance is None else f" of utterance {self._first_utterance + job}"

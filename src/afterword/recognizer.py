@@ -18,7 +18,7 @@ from afterword.progress import Progress
 from afterword.recipe import Recipe
 from afterword.records import Phrase, Transcript, Utterance
 from afterword.search.decoder import CTCDecoder, Stream
-from afterword.search.pruning import GREEDY, THOROUGH
+from afterword.search.pruning import Pruning
 
 if TYPE_CHECKING:
     from afterword.models.ctc import CTCModel
@@ -34,12 +34,10 @@ class Recognizer:
             recipe.lm,
             recipe.weights,
             recipe.phrases,
-            pruning=recipe.pruning or THOROUGH,
+            pruning=recipe.pruning or Pruning.thorough(),
             frame_seconds=model.hop / model.rate,
         )
-        self.greedy = CTCDecoder(
-            model.labels, model.blank, pruning=GREEDY, frame_seconds=model.hop / model.rate
-        )
+        self.greedy = CTCDecoder(model.labels, model.blank, beam=1, frame_seconds=model.hop / model.rate)
 
     @classmethod
     def load(
@@ -61,7 +59,7 @@ class Recognizer:
         if weights is not None:
             recipe = replace(recipe, weights=weights)
         if beam is not None:
-            recipe = replace(recipe, pruning=replace(recipe.pruning or THOROUGH, beam=beam))
+            recipe = replace(recipe, pruning=replace(recipe.pruning or Pruning.thorough(), beam=beam))
         return cls(load_model(recipe.model, device), recipe)
 
     def transcribe(self, audio: Source | Iterable[Source], nbest: int = 1) -> list[Transcript]:

@@ -181,7 +181,7 @@ class _Job:
         changed = changed_words(scorer.words, before.words, after.words)
         noise = math.sqrt(min((gains**2).sum(), sum(change.times for side in changed for change in side)))
         tuning = Tuning(len(dev), before.reference_words, before.errors, after.errors)
-        return tuning, gains.sum() > _LEAST_EVIDENCE * noise
+        return tuning, bool(gains.sum() > _LEAST_EVIDENCE * noise)
 
     def judge(
         self, test: Sequence[Utterance], path: Path, adapted: bool

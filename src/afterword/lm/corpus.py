@@ -64,7 +64,7 @@ def text_files(paths: Sequence[Path]) -> list[Path]:
     files: list[Path] = []
     for path in paths:
         found = files_under(path) if path.is_dir() else [path]
-        if skipped := [str(file) for file in found if plain_suffix(file) in _NOT_TEXT]:
+        if skipped := [file.name for file in found if plain_suffix(file) in _NOT_TEXT]:
             if len(skipped) == len(found):
                 raise InputError("holds no plain text. Export the text as UTF-8 .txt", path)
             warn(f"Skipped what is not plain text: {some(skipped)}. Export it as .txt to have it used.")

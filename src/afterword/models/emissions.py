@@ -17,6 +17,7 @@ _POOL_SECONDS = 600  # how much audio is held at once, to be sorted by length
 _BATCH_SECONDS = {"cpu": 30, "cuda": 300}
 _MOST_PADDING = 1.25
 _SILENCE = 1e-4  # of full scale: three steps of 16-bit audio
+_STEADY = 2.0  # 3 dB between tenths of a second; clean speech spans 14 dB or more
 
 
 class Chunk(NamedTuple):
@@ -91,12 +92,25 @@ def _run(model: CTCModel, pool: list[_Window], on_audio: Callable[[float], None]
     for batch in _batches({i: len(pool[i].samples) for i in readable}, budget, model.can_pad):
         for i, frames in zip(batch, model.log_probs([pool[i].samples for i in batch]), strict=True):
             samples = pool[i].samples
-            if np.ptp(samples) < 2 * _SILENCE:  # models scale their input, and then hear words in nothing
+            if _is_speechless(model, samples, frames):
                 frames[:] = -np.inf
                 frames[:, model.blank] = 0
             results[i] = frames
             on_audio(len(samples) / model.rate - (0 if pool[i].final else OVERLAP_SECONDS))
     return results
+
+
+def _is_speechless(model: CTCModel, samples: Samples, frames: Emissions) -> bool:
+    """Models scale their input up, and then hear stray letters in silence, hiss and hum.
+
+    Speech buried in noise has a steady level too, but there the model hears much more.
+    """
+    if np.ptp(samples) < 2 * _SILENCE:
+        return True
+    size = model.rate // 10
+    levels = samples[: len(samples) // size * size].reshape(-1, size).var(axis=1)
+    steady = len(levels) >= 5 and levels.max() < _STEADY * np.percentile(levels, 10)
+    return bool(steady and np.count_nonzero(frames.argmax(1) != model.blank) <= max(2, len(levels) // 10))
 
 
 def _batches(lengths: dict[int, int], budget: int, can_pad: bool) -> Iterator[list[int]]:

@@ -67,11 +67,10 @@ def _mix(key: np.uint64, high: int, low: int) -> np.uint64:
 
 @hot
 def _key(search: _Search, text: np.uint64, state: State, token: int) -> np.uint64:
-    key = text
+    key = _mix(text, 0, 0)  # texts that differ in one letter have close hashes
     if search.settings.recombine and (search.fusion.has_lm or state.length == 0):
         key = _mix(_mix(_MIX, state.context, state.node), state.listed, state.called)
-        key += np.uint64(state.length == 0)
-    return _mix(key, state.mode, token)
+    return _mix(key, 2 * state.mode + (state.length == 0), token)
 
 
 @hot
@@ -196,6 +195,7 @@ def _finish(search: _Search, job_index: int, output: Output) -> None:
         old, ending = beam.hypotheses[now.side, beam.live[i]], fusion.spelling.steps.shape[1] - 1
         _extend(search, old, ending, old.acoustic, False)
         draft(beam).key = _mix(draft(beam).text, 0, 0)
+        draft(beam).bonus = draft(beam).settled  # a phrase that is not finished now never will be
         offer(beam, np.inf)
     ended = beam.hypotheses[1 - now.side]
     for _ in range(min(search.settings.nbest, now.offered)):

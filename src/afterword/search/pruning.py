@@ -29,7 +29,7 @@ class Pruning:
         """Keep everything. The result is exact, and the work grows exponentially with the frames."""
         return cls(MAX_BEAM, math.inf, math.inf, math.inf)
 
-
-GREEDY = Pruning(beam=1)
-# Beside an acoustic model the search costs nothing, and a wider one finds more of the listed phrases.
-THOROUGH = Pruning(beam=64, threshold=14.0, token_margin=7.0, phrase_margin=14.0)
+    @classmethod
+    def thorough(cls) -> Self:
+        """For use beside an acoustic model, where the search costs nothing. It finds more listed phrases."""
+        return cls(64, 14.0, 7.0, 14.0)

@@ -1,0 +1,142 @@
+import json
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from afterword import AfterwordWarning, Hypothesis, InputError, Phrase, Transcript, Utterance, Word
+from afterword.formats.files import writing
+from afterword.formats.manifest import read_manifest
+from afterword.formats.phrase_file import read_phrases
+from afterword.formats.sources import collect_utterances
+from afterword.formats.transcripts import writer_for
+from afterword.records import Scores
+
+CLEAN = [("007", 'null, "NA"'), ("b2", "text")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("m.csv", 'id,text\n007,"null, ""NA"""\nb2,text\n'),
+        ("m.csv", '\ufeffVisits, May\r\n\r\n ID ;Text;\r\n007;"null, ""NA""";\r\n;;\r\nb2;text;\r\n'),
+        ("m.CSV", 'text\tid\rnull, "NA"\t007\rtext\tb2'),
+        ("m.csv", '007,"null, ""NA"""\nb2,text\n'),
+        ("m.tsv", '007\tnull, "NA"\nb2\ttext\n'),
+        ("m.tsv", 'id\tsentence\n007\t"null, ""NA"""\nb2\ttext\n'),
+        ("text", '007 null, "NA"\n\nb2 text\n'),
+        ("m.jsonl", '{"ID": "007", "Text": "null, \\"NA\\""}\r\n\n{"id": "b2", "text": "text"}'),
+        ("m.json", '[{"id": "007", "text": "null, \\"NA\\""},\n {"id": "b2", "text": "text"}]'),
+    ],
+)
+def test_files_as_people_save_them(write, name, content):
+    assert [(row.id, row.text) for row in read_manifest(write(name, content), ("text",))] == CLEAN
+
+
+def test_spreadsheets(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("Visits",), (), ("Id", "Text", "Speaker"), (*CLEAN[0], 12), (), CLEAN[1]]:
+        book.active.append(row)
+    book.save(tmp_path / "m.xlsx")
+    rows = read_manifest(tmp_path / "m.xlsx")
+    assert [(row.id, row.text) for row in rows] == CLEAN and [row.speaker for row in rows] == ["12", None]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("m.csv", "id,text\na,one, two\n", "line 2: has 3 cells for 2 columns"),
+        ("m.csv", 'id,text\na,"one\nb,two\n', "line 2: has a stray quote"),
+        ("m.csv", "id,words\na,one\n", "line 2: has no 'text'"),
+        ("m.csv", "id,text,Text\na,b,c\n", "repeats 'text'"),
+        ("m.csv", "id,text,start\na,b,soon\n", "line 2: start must be a number"),
+        ("m.csv", "id;text;start\na;b;1,234\n", "ambiguous"),
+        ("m.csv", "id,text,start,end\na,b,3,2\n", "not after its start"),
+        ("m.tsv", "a\tb\tc\n", "--columns"),
+        ("m.txt", "500 mg daily\n20 units\n", "may or may not start with ids"),
+        ("m.jsonl", '{"id": "a", "text": "b"}\n{"id": ', "line 2: is not valid JSON"),
+        ("m.jsonl", '{"id": "a", "text": ["b"]}', "must be text"),
+        ("m.jsonl", '{"text": "b"}', "has no id"),
+        ("m.jsonl", "", "has no rows"),
+        ("m.csv", "id,text\n".encode("utf-16"), "UTF-8"),
+        ("m.csv", "id,text\n".encode("utf-16-le"), "UTF-8"),
+        ("m.xlsx", b"PK", "not a readable .xlsx"),
+    ],
+)
+def test_bad_files_name_the_cause(write, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read_manifest(write(name, content), ("text",))
+
+
+def test_other_tools_column_names(write, tmp_path):
+    nemo = write(
+        "n.json", [{"audio_filepath": "a.wav", "offset": 2, "duration": 1.5, "text": "x", "pred_text": "y"}]
+    )
+    row = read_manifest(nemo)[0]
+    assert (row.id, row.audio, row.start, row.end, row.text) == ("a_2.00", tmp_path / "a.wav", 2, 3.5, "x")
+    assert read_manifest(nemo, hypotheses=True)[0].text == "y"
+    clip = write("clips/c.mp3", b"")
+    row = read_manifest(write("cv.tsv", 'client_id\tpath\tsentence\nk\tc.mp3\t"Hi, he said\n'))[0]
+    assert (row.id, row.audio, row.speaker, row.text) == ("c", clip, "k", '"Hi, he said')
+    assert read_manifest(write("metadata.csv", "file_name,transcription\nclips\\c.mp3,hi\n"))[0].audio == clip
+
+
+@pytest.mark.parametrize("cell", ['["a b", "1,000"]', "['a b', '1,000']", "a b; 1,000", "a b, 1,000|"])
+def test_lists_in_cells(write, cell):
+    assert read_manifest(write("m.tsv", f"id\tphrases\nx\t{cell}\n"))[0].phrases == ("a b", "1,000")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "weight"),
+    [
+        ("p.txt", "\ufeffLee, Ann \r\n\r\nNA\r\n", 1),
+        ("p.csv", '"Lee, Ann"\nNA\n', 1),
+        ("p.csv", "Drugs\nPhrase;Weight\nLee, Ann;\nNA;2,5\n", 2.5),
+        ("p.txt", "phrase\tweight\nLee, Ann\t1\nNA\t2.5\n", 2.5),
+        ("p.json", '["Lee, Ann", {"phrase": "NA", "weight": 2.5}]', 2.5),
+    ],
+)
+def test_phrase_files(write, name, content, weight):
+    assert read_phrases(write(name, content)) == [Phrase("Lee, Ann"), Phrase("NA", weight)]
+
+
+def test_phrase_files_say_what_they_cannot_use(write):
+    with pytest.raises(InputError, match="line 1: has several columns but no header"):
+        read_phrases(write("p.txt", "aspirin\t2\n"))
+    with pytest.warns(AfterwordWarning, match="sounds_like"):
+        read_phrases(write("p.csv", "phrase,sounds_like\nSiobhan,Shivon\n"))
+
+
+def test_files_of_one_name_get_different_ids(write, tmp_path):
+    files = [write(name, b"") for name in ("a/1.wav", "a/2.WAV", "a/notes.txt", "b/1.wav", "b/1.mp3")]
+    ids = [utterance.id for utterance in collect_utterances([tmp_path, files[0]])]
+    assert ids == ["a/1.wav", "2", "1.mp3", "b/1.wav"]
+
+
+def test_a_failed_write_keeps_the_old_file(write, tmp_path):
+    path = write("out.txt", "old")
+    with pytest.raises(KeyboardInterrupt), writing(path) as file:
+        file.write(b"new")
+        raise KeyboardInterrupt
+    assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+
+
+def test_output_formats(tmp_path):
+    words = (Word("a<b", 0.5, 0.9, 0.75), Word("c", 1.0, 1.2, 1.0), Word("d", 3599.9996, 3601.25, 0.5))
+    utterance = Utterance("my id", tmp_path / "in" / "x.wav", columns={"Text": "truth", "ward": 7})
+    transcripts = [Transcript(utterance, Hypothesis("a<b c d", words, Scores(-1, -1, 0, 3, 0, 0, 0)))]
+
+    def written(name):
+        return "".join(writer_for(tmp_path / name, [utterance])(transcripts))
+
+    row = json.loads(written("out/o.jsonl"))
+    assert list(row) == ["id", "ward", "audio", "text", "words", "nbest"] and row["audio"] == "../in/x.wav"
+    assert written("o.txt") == "a<b c d\n"
+    assert written("o.ctm").split("\n")[0] == "my_id 1 0.50 0.40 a<b 0.7500"
+    assert (
+        written("o.srt")
+        == "1\n00:00:00,500 --> 00:00:01,200\na<b c\n\n2\n01:00:00,000 --> 01:00:01,250\nd\n\n"
+    )
+    assert written("o.vtt").startswith("WEBVTT\n\n1\n00:00:00.500 --> 00:00:01.200\na&lt;b c\n")
+    with pytest.raises(InputError, match="one recording"):
+        writer_for(Path("o.srt"), [utterance, Utterance("y", Path("y.wav"))])

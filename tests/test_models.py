@@ -1,0 +1,94 @@
+"""The model adapter, on tiny models of each architecture built from a config."""
+
+import json
+import tracemalloc
+
+import numpy as np
+import pytest
+import torch
+import transformers as tf
+from helpers import LETTERS, write_audio
+
+from afterword import InputError, Recognizer, Utterance
+from afterword.models import emissions as pipeline
+from afterword.models.ctc import CTCModel
+
+SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+WAVE = {**SMALL, "vocab_size": len(LETTERS), "conv_dim": [8] * 7, "num_conv_pos_embedding_groups": 2}
+
+
+def build(folder, family):
+    torch.manual_seed(0)
+    if family == "parakeet":
+        encoder = {**SMALL, "subsampling_conv_channels": 4}
+        config = tf.ParakeetCTCConfig(vocab_size=len(LETTERS), pad_token_id=0, encoder_config=encoder)
+        features = tf.ParakeetFeatureExtractor()
+    elif family == "w2v-bert":
+        config, features = (
+            tf.Wav2Vec2BertConfig(**SMALL, vocab_size=len(LETTERS)),
+            tf.SeamlessM4TFeatureExtractor(),
+        )
+    else:
+        masked = family == "hubert"
+        kind = tf.HubertConfig if masked else tf.Wav2Vec2Config
+        config = kind(**WAVE, feat_extract_norm="layer" if masked else "group")
+        features = tf.Wav2Vec2FeatureExtractor(return_attention_mask=masked)
+    tf.AutoModelForCTC.from_config(config).save_pretrained(folder)
+    features.save_pretrained(folder)
+    (folder / "vocab.json").write_text(json.dumps({label: i for i, label in enumerate(LETTERS)}))
+    tf.Wav2Vec2CTCTokenizer(folder / "vocab.json").save_pretrained(folder)
+    return str(folder)
+
+
+def noise(seconds, seed=0):
+    return np.random.default_rng(seed).normal(size=round(16000 * seconds)).astype(np.float32) / 10
+
+
+@pytest.mark.parametrize(
+    "device",
+    ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))],
+)
+@pytest.mark.parametrize(
+    ("family", "hop"), [("wav2vec2", 320), ("hubert", 320), ("parakeet", 1280), ("w2v-bert", 320)]
+)
+def test_batching_does_not_change_the_output(tmp_path, family, hop, device):
+    model = CTCModel(build(tmp_path, family), device)
+    assert (model.hop, model.can_pad) == (hop, family != "wav2vec2")
+    lengths = [2.0, 0.01, 1.83, 2.0, 1.71]
+    files = [
+        write_audio(tmp_path / f"{i}.wav", noise(s, i), codec="pcm_f32le") for i, s in enumerate(lengths)
+    ]
+    chunks = list(pipeline.emissions(model, [Utterance(file.stem, file) for file in files], lambda _: None))
+    assert [chunk.utterance.audio for chunk in chunks] == files
+    for i, chunk in enumerate(chunks):
+        assert chunk.frames == pytest.approx(model.log_probs([noise(lengths[i], i)])[0], abs=0.05)
+
+
+def test_long_audio_keeps_its_frames_and_its_memory_bounded(tmp_path, monkeypatch):
+    monkeypatch.setattr(pipeline, "_POOL_SECONDS", 60)
+    model, peaks = CTCModel(build(tmp_path, "wav2vec2"), "cpu"), []
+    for seconds in (150, 600):
+        utterance = Utterance("long", write_audio(tmp_path / "long.wav", noise(seconds)))
+        heard = []
+        tracemalloc.start()
+        frames = sum(len(chunk.frames) for chunk in pipeline.emissions(model, [utterance], heard.append))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert (frames, sum(heard)) == (seconds * 50 - 1, seconds)
+    assert peaks[1] < 1.2 * peaks[0]
+
+
+def test_models_that_cannot_serve_are_explained(tmp_path):
+    tf.WhisperConfig().save_pretrained(tmp_path / "whisper")
+    tf.Wav2Vec2Model(tf.Wav2Vec2Config(**WAVE)).save_pretrained(tmp_path / "encoder")
+    for name, message in [
+        ("whisper", "not a CTC model"),
+        ("encoder", "fine-tuned for CTC"),
+        ("no", "not a folder"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            Recognizer.load(tmp_path / name)
+    with pytest.raises(InputError, match="cannot be loaded"):
+        Recognizer.load(tmp_path)
+    with pytest.raises(InputError, match="no device 'gpu'"):
+        Recognizer.load(tmp_path, device="gpu")

@@ -19,22 +19,8 @@ from afterword.recipe import Recipe
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
 NOTES = "Start metformin today. Increase metformin soon. He stopped metformin."
 ENDINGS = [
-    "alfa",
-    "bravo",
-    "charlie",
-    "delta",
-    "echo",
-    "foxtrot",
-    "golf",
-    "hotel",
-    "india",
-    "juliett",
-    "kilo",
-    "lima",
-    "mike",
-    "oscar",
-    "papa",
-    "quebec",
+    *("alfa", "bravo", "charlie", "delta", "echo", "foxtrot", "golf", "hotel"),
+    *("india", "juliett", "kilo", "lima", "mike", "oscar", "papa", "quebec"),
 ]
 
 

@@ -138,7 +138,8 @@ def test_arpa_output_equals_lmplz(data, tmp_path, name, lines):
         (
             True,
             "looking on a little the biarritz not_found more . </s>",
-            "-0.484652 -0.348837 -0.0155266 -0.00306122 -4.04005 -1.9889 -2.29666 -21.20632 -0.51363 -0.0191651",
+            "-0.484652 -0.348837 -0.0155266 -0.00306122 -4.04005 "
+            "-1.9889 -2.29666 -21.20632 -0.51363 -0.0191651",
         ),
         (False, "also would consider higher looking", "-1.687872 -2 -3 -4 -5"),
         (False, "also would consider not_found", "-1.687872 -2 -3 -9.296665"),

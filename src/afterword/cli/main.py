@@ -1,5 +1,6 @@
 """The `afterword` command. Commands import what they need when they run, so that --help is quick."""
 
+import io
 import logging
 import sys
 import warnings
@@ -42,6 +43,8 @@ def _top(
 def main(arguments: list[str] | None = None) -> None:
     logger, handler = logging.getLogger("afterword"), _NoteHandler()
     logger.addHandler(handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # JSON Lines is UTF-8, whatever the locale or the file names
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", AfterwordWarning)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from afterword.progress import Progress
 
 if TYPE_CHECKING:
+    from rich import progress
     from rich.console import Console
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -37,51 +38,48 @@ def print_json(value: Any) -> None:
 
 
 class ProgressBar(Progress):
-    """A bar on a terminal; in a log, a line per task and then one every half minute."""
+    """A line per task. Listening also gets a bar on a terminal, or a line every half minute in a log."""
 
     def __init__(self) -> None:
+        self._bar: progress.Progress | None = None
+        self._logged = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar and not self._bar.disable:
+            self._bar.stop()
+        self._bar = None
+
+    def begin(self, task: str, seconds_of_audio: float | None = None) -> None:
         from rich import progress
 
+        self.__exit__()
+        if not seconds_of_audio:
+            note(task)
+            return
+        minutes, seconds = divmod(round(seconds_of_audio), 60)
+        note(f"{task} ({minutes // 60}:{minutes % 60:02}:{seconds:02} of audio)")
         terminal = console(stderr=True)
         self._bar = progress.Progress(
-            progress.SpinnerColumn(),
-            "{task.description}",
             progress.BarColumn(),
             progress.TaskProgressColumn(),
             progress.TimeRemainingColumn(),
             console=terminal,
             transient=True,
             redirect_stdout=sys.stdout.isatty(),
-            refresh_per_second=4,
+            refresh_per_second=2,
             disable=not terminal.is_terminal,
         )
-        self._logged = 0.0
-
-    def __enter__(self) -> Self:
-        if not self._bar.disable:
-            self._bar.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if not self._bar.disable:
-            self._bar.stop()
-
-    def begin(self, task: str, seconds_of_audio: float | None = None) -> None:
-        for finished in self._bar.task_ids:
-            self._bar.remove_task(finished)
-        if seconds_of_audio:
-            minutes, seconds = divmod(round(seconds_of_audio), 60)
-            task += f" ({minutes // 60}:{minutes % 60:02}:{seconds:02} of audio)"
-        self._bar.add_task(task, total=seconds_of_audio or None)
-        if self._bar.disable:
-            self._log(task)
+        self._bar.add_task(task, total=seconds_of_audio)
+        self._bar.start()
+        self._logged = time.monotonic()
 
     def advance(self, seconds_of_audio: float) -> None:
-        task = self._bar.tasks[0]
-        self._bar.advance(task.id, seconds_of_audio)
-        if self._bar.disable and time.monotonic() - self._logged > _LOG_SECONDS:
-            self._log(f"  {task.percentage:.0f}%")
-
-    def _log(self, line: str) -> None:
-        note(line)
-        self._logged = time.monotonic()
+        if self._bar:
+            task = self._bar.tasks[0]
+            self._bar.advance(task.id, seconds_of_audio)
+            if self._bar.disable and time.monotonic() - self._logged > _LOG_SECONDS:
+                note(f"  {task.percentage:.0f}%")
+                self._logged = time.monotonic()

@@ -61,7 +61,7 @@ def unpaid_letters(list_size: int) -> float:
     The longer a list, the less likely each entry, and the more ordinary speech resembles one. This slope
     keeps false alarms about level from 100 phrases up.
     """
-    return 1.5 + 3.8 * max(0.0, math.log10(list_size / 100))
+    return 1.5 + 4.1 * max(0.0, math.log10(list_size / 100))
 
 
 def _separate(phrases: Phrases) -> tuple[Sequence[str], list[float], str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import huggingface_hub.utils
 import numpy as np
 import torch
 import transformers
@@ -120,6 +121,8 @@ def _quiet() -> Iterator[None]:
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
+    if bars:
+        huggingface_hub.utils.enable_progress_bars()
     try:
         yield
     finally:

@@ -32,4 +32,4 @@ class Pruning:
     @classmethod
     def thorough(cls) -> Self:
         """For use beside an acoustic model, where the search costs nothing. It finds more listed phrases."""
-        return cls(64, 14.0, 7.0, 14.0)
+        return cls(64, 14.0, 7.0, 12.0)

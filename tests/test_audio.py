@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from helpers import write_audio
 
-from afterword import InputError
+from afterword import AfterwordWarning, InputError
 from afterword.audio.reading import read_blocks
 from afterword.audio.windows import windows
 
@@ -61,6 +61,17 @@ def test_a_segment_is_that_part_of_the_whole(tmp_path, name, codec):
 def test_files_that_are_not_audio(write, content, message):
     with pytest.raises(InputError, match=f"x.wav: {message}"):
         read(write("x.wav", content))
+
+
+def test_channels_in_opposite_phase_do_not_cancel(tmp_path):
+    path = write_audio(tmp_path / "a.wav", [tone(16000), -tone(16000)], layout="stereo")
+    assert read(path).std() == pytest.approx(tone(16000).std(), rel=0.01)
+
+
+def test_a_few_damaged_packets_are_skipped_and_reported(tmp_path, write):
+    whole = write_audio(tmp_path / "a.flac", tone(16000, 20), codec="flac").read_bytes()
+    with pytest.warns(AfterwordWarning, match="damaged or cut short"):
+        assert len(read(write("cut.flac", whole[: len(whole) * 3 // 4 + 7]))) > 16000 * 12
 
 
 def test_samples_that_are_not_numbers(tmp_path):

@@ -245,6 +245,8 @@ def test_a_phrase_that_the_model_cannot_spell_is_reported():
         decoder = CTCDecoder(LETTERS, phrases=["B12", "cat", "北京", " "])
     with pytest.warns(AfterwordWarning, match="'sat 2'"):
         assert decoder.decode(speak(LETTERS, *UNSURE), ["sat 2"]).text == "the cat sat"
+    with pytest.warns(AfterwordWarning, match="'cat 500 mg'"):
+        assert CTCDecoder(LETTERS).decode(speak(LETTERS, *UNSURE), ["cat 500 mg"]).text == "the cat sat"
 
 
 def test_a_list_of_20000_still_finds_its_phrase():

@@ -9,11 +9,12 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.errors import InputError
+from afterword.errors import InputError, counted, warn
 
 Samples: TypeAlias = NDArray[np.float32]
 
 _PREROLL_SECONDS = 1.0  # codecs need a run-up after a seek
+_MOST_DAMAGED = 0.05  # of the packets
 
 
 def read_blocks(
@@ -28,7 +29,7 @@ def read_blocks(
         with _open(path) as container:
             if not container.streams.audio:
                 raise InputError("has no audio track", path)
-            for position, block in _resampled(container, rate, start or 0):
+            for position, block in _resampled(container, path, rate, start or 0):
                 if last is not None and position >= last:
                     break
                 block = block[max(0, first - position) : None if last is None else last - position]
@@ -61,7 +62,7 @@ def _open(path: Path) -> av.container.InputContainer:
 
 
 def _resampled(
-    container: av.container.InputContainer, rate: int, start: float
+    container: av.container.InputContainer, path: Path, rate: int, start: float
 ) -> Iterator[tuple[int, Samples]]:
     """Yield blocks from `start` or a little before, each with the index of its first sample."""
     stream = container.streams.audio[0]
@@ -71,16 +72,43 @@ def _resampled(
         container.seek(origin + int((start - _PREROLL_SECONDS) / stream.time_base), stream=stream)
     else:
         position = 0
-    for _, frames in itertools.groupby(container.decode(stream), _encoding):
+    for _, frames in itertools.groupby(_decoded(container, path), _encoding):
         # The layout is kept, since FFmpeg's own downmix knows only standard layouts.
         resampler = av.AudioResampler(format="flt", rate=rate, frame_size=rate)
         for frame in itertools.chain(frames, [None]):
             if position is None and frame is not None:
                 position = round(((frame.pts or 0) - origin) * (stream.time_base or 0) * rate)
             for resampled in resampler.resample(frame):
-                block = resampled.to_ndarray().reshape(resampled.samples, -1).mean(axis=1, dtype=np.float32)
+                block = _mono(
+                    resampled.to_ndarray().reshape(resampled.samples, -1).astype(np.float32, copy=False)
+                )
                 yield position or 0, block
                 position = (position or 0) + len(block)
+
+
+def _decoded(container: av.container.InputContainer, path: Path) -> Iterator[av.AudioFrame]:
+    """Skip damaged packets, as a player does: a few milliseconds must not cost an hour's transcript."""
+    packets = damaged = 0
+    for packet in container.demux(container.streams.audio[0]):
+        packets += 1
+        try:
+            yield from packet.decode()
+        except av.InvalidDataError:
+            damaged += 1
+    if damaged > max(1, _MOST_DAMAGED * packets):
+        raise InputError(f"is damaged: {damaged:,} of its {packets:,} packets cannot be decoded", path)
+    if damaged:
+        warn(f"{path} is damaged or cut short. Skipped {counted(damaged, 'packet')} of {packets:,}.")
+
+
+def _mono(samples: Samples) -> Samples:
+    """Average [time, channels], unless they cancel, as a miswired microphone's do. Then take the loudest."""
+    if samples.shape[1] == 1:
+        return samples[:, 0]
+    channels = np.ascontiguousarray(samples.T)
+    mean: Samples = channels.mean(axis=0)
+    power = channels.var(axis=1)
+    return channels[power.argmax()] if mean.var() * len(channels) ** 2 < 0.1 * power.max() else mean
 
 
 def _encoding(frame: av.AudioFrame) -> tuple[str, str, int]:

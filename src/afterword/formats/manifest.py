@@ -59,7 +59,8 @@ def read_manifest(
         values = {ours: row.cells[theirs] for ours, theirs in layouts[names].items()}
         for need in needs:
             if values.get(need) is None or (need == "audio" and not str(values[need]).strip()):
-                cause = f"has no {need!r}. Its columns are {some(names, 12)}"
+                remedy = "Fill it in" if need in values else f"Its columns are {some(names, 12)}"
+                cause = f"has no {need!r}. {remedy}"
                 raise InputError(cause, path, row.line)
         utterances.append(_utterance(values, row, path))
     if unique:
@@ -109,7 +110,8 @@ def _read_rows(path: Path, columns: Sequence[str] | None, option: str) -> list[R
         return _text_rows(text, columns, option, path)
     grid = tables.read_grid(path, _KNOWN)
     if grid.header is None and columns is None:
-        if max((len(cells) for _, cells in grid.rows), default=2) != 2:
+        narrow = all(len(cells) < 2 for _, cells in grid.rows)
+        if grid.rows and (narrow or any(str(cell).strip() for _, cells in grid.rows for cell in cells[2:])):
             cause = f"has no header that names id, audio or text. Add one, or name the columns with {option}"
             raise InputError(cause, path, grid.rows[0][0])
         columns = ("id", "text")

@@ -44,7 +44,7 @@ def read_json_rows(path: Path, bare_text: str | None = None) -> list[Row]:
         if not source.strip():
             continue
         try:
-            value = json.loads(source)
+            value = json.loads(source, parse_constant=lambda _: None)  # pandas writes a blank as NaN
         except json.JSONDecodeError as error:
             cause = f"is not valid JSON ({error.msg}). Each line must be one whole object"
             raise InputError(cause, path, line + error.lineno - 1) from None

@@ -39,15 +39,15 @@ def compile_phrases(phrases: Phrases, alphabet: Alphabet) -> PhraseList:
     entries = joined.lower()
     if not folding.is_plain(entries):
         entries = "\n".join([" ".join(folding.fold(text).split()) or UNSPELLABLE for text in texts])
-    entries = entries.translate(alphabet)
+    folded, entries = entries, entries.translate(alphabet)
     unspellable: tuple[str, ...] = ()
     if UNSPELLABLE in entries or " " in entries:
-        listed = entries.split("\n")
-        unspellable = tuple(text for text, entry in zip(texts, listed, strict=True) if UNSPELLABLE in entry)
-        parts = [
-            part for entry, weight in zip(listed, weights, strict=True) for part in _parts(entry, weight)
-        ]
-        entries, weights = "\n".join([part.text for part in parts]), [part.weight for part in parts]
+        spelled = zip(texts, entries.split("\n"), strict=True)
+        unspellable = tuple(text for text, entry in spelled if UNSPELLABLE in entry)
+        whole = zip(folded.split("\n"), weights, strict=True)
+        parts = [(text.translate(alphabet), weight) for entry in whole for text, weight in _parts(*entry)]
+        parts = [part for part in parts if part[0] and UNSPELLABLE not in part[0]]
+        entries, weights = "\n".join([text for text, _ in parts]), [weight for _, weight in parts]
     if not entries:
         return PhraseList(NO_PHRASES, unspellable, None)
     nodes = np.zeros(trie.table_size(len(entries) + 1), phrase_automaton.NODE)
@@ -101,7 +101,7 @@ def _parts(entry: str, weight: float) -> list[Phrase]:
                 " ".join(run) for number, run in itertools.groupby(words, folding.is_number) if not number
             )
             parts += [Phrase(run, weight) for run in runs if len(run) >= _SHORTEST_PART]
-    return [part for part in parts if UNSPELLABLE not in part.text]
+    return parts
 
 
 class Capitals:

@@ -77,7 +77,7 @@ def measure(rows, hypotheses):
 
 
 def race(contestants, rounds):
-    """Run each in turn, `rounds` times, so that drift hits all alike. Return name: (result, median seconds)."""
+    """Run each in turn, `rounds` times, so drift hits all alike. Return name: (result, median seconds)."""
     times, results = {name: [] for name in contestants}, {}
     for _ in range(rounds):
         for name, run in contestants.items():

@@ -45,9 +45,8 @@ def main():
             ]
         ],
     )
-    print(
-        f"Largest difference in a token's log10 score: {max(abs(a - b) for a, b in zip(scores, own, strict=True)):.1e}"
-    )
+    gap = max(abs(a - b) for a, b in zip(scores, own, strict=True))
+    print(f"Largest difference in a token's log10 score: {gap:.1e}")
     for name, load in (("KenLM", kenlm.Model), ("Afterword", aw.NgramModel.load)):
         start = time.perf_counter()
         load(str(arpa))

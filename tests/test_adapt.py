@@ -129,9 +129,13 @@ def test_test_sentences_in_the_text_are_reported(adapt, manifest):
 
 
 def test_finding_leaks():
-    long = " ".join(ENDINGS)
+    long, dose = " ".join(ENDINGS), "Give him 500 mg of it every other day."
     corpus = tokenize(
-        [as_document(f"Thank you. She has no fever. So he said that the pain is much worse now. {long}")]
+        [
+            as_document(
+                f"Thank you. She has no fever. So he said that the pain is much worse now. {long} {dose}"
+            )
+        ]
     )
     texts = {
         "thank you": False,
@@ -141,6 +145,7 @@ def test_finding_leaks():
         "that the pain is much better": False,
         "Hello there. He said that the pain is much worse.": True,
         f"{long} and then more": True,
+        "Give him five hundred milligrams of it every other day": True,
         "": False,
     }
     assert found_in(corpus, list(texts)) == list(texts.values())

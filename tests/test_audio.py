@@ -68,10 +68,24 @@ def test_channels_in_opposite_phase_do_not_cancel(tmp_path):
     assert read(path).std() == pytest.approx(tone(16000).std(), rel=0.01)
 
 
-def test_a_few_damaged_packets_are_skipped_and_reported(tmp_path, write):
-    whole = write_audio(tmp_path / "a.flac", tone(16000, 20), codec="flac").read_bytes()
+def test_a_hole_is_reported_and_keeps_later_times_right(tmp_path, write):
+    whole = write_audio(tmp_path / "a.opus", tone(48000, 10), 48000, "libopus").read_bytes()
+    middle = len(whole) // 2
+    with pytest.warns(AfterwordWarning, match="has no audio from"):
+        samples = read(write("hole.opus", whole[:middle] + bytes(300) + whole[middle + 300 :]))
+    assert len(samples) == pytest.approx(160_000, abs=400)
+
+
+def test_an_impossible_name(tmp_path):
+    with pytest.raises(InputError, match="xxx"):
+        read(tmp_path / ("x" * 300))
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.flac", "flac"), ("a.wav", "pcm_s16le")])
+def test_a_file_cut_short_is_read_and_reported(tmp_path, write, name, codec):
+    whole = write_audio(tmp_path / name, tone(16000, 20), codec=codec).read_bytes()
     with pytest.warns(AfterwordWarning, match="damaged or cut short"):
-        assert len(read(write("cut.flac", whole[: len(whole) * 3 // 4 + 7]))) > 16000 * 12
+        assert len(read(write("cut" + name, whole[: len(whole) * 3 // 4 + 7]))) > 16000 * 12
 
 
 def test_samples_that_are_not_numbers(tmp_path):

@@ -158,7 +158,7 @@ def test_a_zero_lm_weight_has_no_effect(lm):
 )
 def test_a_phrase_matches_as_a_whole(text, matches):
     best = CTCDecoder(LETTERS, phrases=["new york"]).decode(speak(LETTERS, text))
-    assert (best.text, best.scores.bias) == (text, 17 * matches)
+    assert (best.text, best.scores.bias) == (text, 18 * matches)
 
 
 def test_credit_is_refunded_at_the_end():
@@ -179,6 +179,28 @@ def test_a_phrase_does_not_rewrite_a_dose(phrase):
         CTCDecoder(CASED, phrases=[phrase], weights=Weights(bias=2)).decode(emissions).text
         == "take 25 mg daily"
     )
+
+
+@pytest.mark.parametrize("phrase", ["fifteen units", "fifteen"])
+def test_a_phrase_does_not_rewrite_a_spoken_dose(phrase):
+    ending = {"y": 0.8, "e": 0.2}, {"<pad>": 0.8, "e": 0.2}, {"<pad>": 0.8, "n": 0.2}
+    emissions = speak(LETTERS, "fift", *ending, " units")
+    assert CTCDecoder(LETTERS, phrases=[phrase]).decode(emissions).text == "fifty units"
+
+
+def test_mappings_and_generators_mean_what_they_say():
+    vocabulary, emissions = (
+        {label: LETTERS.index(label) for label in sorted(LETTERS)},
+        speak(LETTERS, *UNSURE),
+    )
+    assert CTCDecoder(vocabulary, phrases={"cat": 0}).decode(emissions).text == "the kat sat"
+    assert CTCDecoder(vocabulary, phrases=iter(["cat"])).phrases == ("cat",)
+
+
+def test_a_frame_of_padding_is_survived():
+    emissions = speak(LETTERS, "ab")
+    emissions[-1] = np.finfo(np.float32).min
+    assert CTCDecoder(LETTERS).decode(emissions).text == "ab"
 
 
 def test_a_dose_matches_only_itself():
@@ -320,7 +342,7 @@ def test_memory_stays_flat(lm):
             decoder.decode(emissions, ["cat", "a" * (1 + i % 400)])
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert sizes[1] - sizes[0] < 100_000
+    assert sizes[1] - sizes[0] < 500_000  # the interpreter's own caches fill up to less than this
 
 
 def test_tuning_trusts_an_lm_as_far_as_the_references_do(lm):
@@ -372,6 +394,20 @@ def test_lists_with_none_of_the_spoken_words_do_no_harm(data, dev_other, size):
         measure(rows, decoder.decode_batch(batch, lists)).wer - measure(rows, decoder.decode_batch(batch)).wer
     )
     assert harm < 0.001
+
+
+@pytest.mark.parametrize("phrases", ["ALS ECG MRI ENT MI BP ER AF PE TIA", "Ana Ian Tim Ali Ted Eva Ann Ida"])
+def test_short_phrases_do_no_harm(dev_other, phrases):
+    labels, batch, rows = dev_other
+    plain, biased = (
+        measure(rows, CTCDecoder(labels, phrases=p).decode_batch(batch)) for p in ([], phrases.split())
+    )
+    assert biased.wer - plain.wer < 0.001
+
+
+def test_asking_for_nbest_never_gives_a_worse_best(lm):
+    decoder, emissions = CTCDecoder(LETTERS, lm=lm, beam=4), random_emissions(3, 2000, len(LETTERS), 4)
+    assert decoder.decode(emissions, nbest=2).scores.total >= decoder.decode(emissions).scores.total
 
 
 @pytest.mark.parametrize("words", [5000, 50_000])

@@ -33,6 +33,13 @@ def test_files_as_people_save_them(write, name, content):
     assert [(row.id, row.text) for row in read_manifest(write(name, content), ("text",))] == CLEAN
 
 
+@pytest.mark.parametrize("columns", [None, ["id", "text"]])
+@pytest.mark.parametrize("texts", [["start", "go"], ["", "end", "stop"], ["a", "Ready, set, start"]])
+def test_a_transcript_is_not_taken_for_a_header(write, columns, texts):
+    path = write("m.tsv", "".join(f"u{i}\t{text}\n" for i, text in enumerate(texts)))
+    assert [row.text for row in read_manifest(path, ("text",), columns)] == texts
+
+
 def test_spreadsheets(tmp_path):
     book = openpyxl.Workbook()
     for row in [("Visits",), (), ("Id", "Text", "Speaker"), (*CLEAN[0], 12), (), CLEAN[1]]:
@@ -104,6 +111,8 @@ def test_phrase_files(write, name, content, weight):
 def test_phrase_files_say_what_they_cannot_use(write):
     with pytest.raises(InputError, match="line 1: has several columns but no header"):
         read_phrases(write("p.txt", "aspirin\t2\n"))
+    with pytest.raises(InputError, match="no header"):
+        read_phrases(write("p.txt", "aspirin,2\nwarfarin, 1.5\n"))
     with pytest.warns(AfterwordWarning, match="sounds_like"):
         read_phrases(write("p.csv", "phrase,sounds_like\nSiobhan,Shivon\n"))
 

@@ -109,6 +109,20 @@ def test_files_round_trip(tmp_path, name, unit):
             assert copy.score(line) == pytest.approx(lm.score(line), abs=1e-4)
 
 
+def test_unfolded_digits_survive_arpa(tmp_path):
+    lm = NgramModel.train(["take 5 mg", "take 10 mg"], fold=False)
+    lm.save(tmp_path / "lm.arpa")
+    assert NgramModel.load(tmp_path / "lm.arpa").score("take 5 mg") == pytest.approx(lm.score("take 5 mg"))
+    assert (tmp_path / "lm.arpa").stat().st_mode & 0o077 == 0
+
+
+def test_a_path_is_not_taken_for_text(write):
+    path = write("notes.txt", NOTES[0])
+    assert "aspirin" in NgramModel.train_files(str(path)).words
+    with pytest.raises(InputError, match="train_files"):
+        NgramModel.train(str(path))
+
+
 def test_format_version_1_still_opens():
     lm = NgramModel.load(Path(__file__).parent / "stored" / "recipe-v1" / "lm.ngram")
     assert lm.score("Take metformin daily.") == pytest.approx(

@@ -64,6 +64,7 @@ def test_basic_takes_these_as_equal(a, b):
         (".5", "5"),
         ("-.5", ".5"),
         ("50%", "50"),
+        ("10²", "102"),
         ("um acht", "acht"),
         ("we'll", "well"),
     ],
@@ -124,6 +125,17 @@ def test_interval_p_value_and_verdict_agree(gains, verdict):
         == (result.p_value >= 0.05)
         == (verdict == "undecided")
     )
+
+
+def test_a_rates_interval_with_few_or_unanimous_clusters():
+    references, _, hypotheses = systems([0, 1, 2, 1, 1])
+    assert score(references, hypotheses).interval.low == pytest.approx(0.2 - 2.776 * 0.0158, abs=1e-3)
+    assert score(references, references).interval.high > 0.02
+
+
+def test_mappings_are_refused():
+    with pytest.raises(InputError, match="not a dict"):
+        score({"u1": "a"}, {"u1": "b"})
 
 
 def test_one_speakers_gain_is_no_verdict():

@@ -32,7 +32,7 @@ def parts_of(folded, lm, phrases):
     words = folded.split()
     listed = {word for phrase in phrases for word in phrase.split()}
     bias = sum(
-        2 * (len(phrase.replace(" ", "")) - 1.5) + 6
+        {1: 0.5, 2: 0.5, 3: 2, 4: 8}[len(phrase.replace(" ", ""))]
         for phrase in phrases
         for i in range(len(words))
         if words[i : i + len(phrase.split())] == phrase.split()
@@ -43,7 +43,9 @@ def parts_of(folded, lm, phrases):
 
 @pytest.mark.parametrize("alphabet", ALPHABETS)
 @pytest.mark.parametrize("unit", [None, "word", "char"])
-@pytest.mark.parametrize(("listed", "called"), [([], []), (["a b", "bb", "b a b"], ["b", "a a", "bb"])])
+@pytest.mark.parametrize(
+    ("listed", "called"), [([], []), (["a b", "bb", "b a b", "ab ab"], ["b", "a a", "bb"])]
+)
 def test_equals_brute_force(alphabet, unit, listed, called):
     labels = ALPHABETS[alphabet]
     lm = unit and NgramModel.train(TEXT, 3, unit)

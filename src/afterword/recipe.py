@@ -78,7 +78,7 @@ class Recipe:
 
     def _write(self, folder: Path) -> None:
         if self.lm:
-            self.lm.save(folder / _LM, private=True)
+            self.lm.save(folder / _LM)
         if self.phrases:
             with writing(folder / _PHRASES, private=True) as file:
                 for text, weight in self.phrases:

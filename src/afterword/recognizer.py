@@ -10,7 +10,7 @@ from afterword.errors import needs_extra, warn
 from afterword.formats.files import PathLike
 from afterword.formats.phrase_file import read_phrases
 from afterword.formats.sources import Source, collect_utterances
-from afterword.fusion.phrases import Phrases
+from afterword.fusion.phrases import Phrases, as_list
 from afterword.fusion.weights import Weights
 from afterword.lm.model import NgramModel
 from afterword.models import DEFAULT_MODEL
@@ -55,7 +55,10 @@ class Recognizer:
         recipe = Recipe.load(folder) if Recipe.is_at(folder) else Recipe(os.fspath(model))
         if lm is not None:  # weights tuned for one LM can be ruinous with another
             recipe = replace(recipe, lm=load_lm(lm), weights=Weights())
-        recipe = replace(recipe, phrases=recipe.phrases + load_phrases(phrases))
+        if (added := load_phrases(phrases)) and recipe.weights.bias == 0:
+            # Tuning switched the recipe's own list off, which says nothing about this one.
+            recipe = replace(recipe, phrases=(), weights=replace(recipe.weights, bias=None))
+        recipe = replace(recipe, phrases=recipe.phrases + added)
         if weights is not None:
             recipe = replace(recipe, weights=weights)
         if beam is not None:
@@ -121,5 +124,5 @@ def load_lm(lm: NgramModel | PathLike) -> NgramModel:
 def load_phrases(phrases: Phrases | PathLike | None) -> tuple[Phrase, ...]:
     if isinstance(phrases, str | os.PathLike):
         return tuple(read_phrases(Path(phrases)))
-    listed = (Phrase(phrase) if isinstance(phrase, str) else phrase for phrase in phrases or ())
+    listed = (Phrase(phrase) if isinstance(phrase, str) else phrase for phrase in as_list(phrases))
     return tuple(phrase for phrase in listed if phrase.text.strip())

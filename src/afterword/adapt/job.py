@@ -12,7 +12,7 @@ import numpy as np
 from afterword.adapt.holdout import Split, split
 from afterword.adapt.leaks import found_in
 from afterword.errors import InputError, some, warn
-from afterword.formats.files import PathLike
+from afterword.formats.files import PathLike, as_paths
 from afterword.formats.manifest import read_manifest
 from afterword.fusion.phrases import Phrases
 from afterword.fusion.weights import Weights
@@ -71,7 +71,7 @@ def adapt_model(
 ) -> Adaptation:
     """Adapt a CTC model with text or an LM, and phrases. `dev` and `test` are manifests of labelled audio."""
     scoring, progress = scoring or ScoringOptions(), progress or Progress()
-    texts = [Path(path) for path in ([text] if isinstance(text, str | os.PathLike) else text)]
+    texts = as_paths(text)
     if texts and lm is not None:
         raise InputError("give text to train a language model on, or a trained one, but not both")
     if Recipe.is_at(Path(model)):
@@ -113,6 +113,8 @@ def adapt_model(
     else:
         why = "Adapting made the test set worse" if helps else "Nothing helped on the dev set"
         recipe = Recipe(name, note=f"{why}, so the recipe is the unadapted model.")
+        if not helps:
+            job.notes.append("No adapted system was tested: both rows show the model as it was.")
     recipe.save(Path(output))
     return Adaptation(
         comparison.systems,
@@ -131,7 +133,7 @@ def adapt_model(
 
 def _labelled(path: PathLike, scoring: ScoringOptions, columns: Sequence[str] | None) -> list[Utterance]:
     utterances = read_manifest(Path(path), ("audio", "text"), columns)
-    if not any(utterance.audio and utterance.audio.exists() for utterance in utterances):
+    if not any(utterance.audio and os.path.exists(utterance.audio) for utterance in utterances):
         cause = f"none of its audio exists, such as {utterances[0].audio}. Paths are relative to the manifest"
         raise InputError(cause, path)
     speakers = speakers_of(utterances, scoring.speaker_pattern)
@@ -176,6 +178,8 @@ class _Job:
             self.notes.append(
                 "No listed phrase is spoken in the dev set, so it could not show what they gain."
             )
+        if recognizer.decoder.weights.bias == 0:
+            self.notes.append("The phrases did more harm than good on the dev set, so they are switched off.")
         gains = before.errors_by_utterance - after.errors_by_utterance
         # One long recording is many chances to err, so the noise is at most that of the words that changed.
         changed = changed_words(scorer.words, before.words, after.words)

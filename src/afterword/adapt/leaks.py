@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterword.lm.automaton import END, START
-from afterword.lm.corpus import Corpus, units_of
+from afterword.lm.corpus import NUMBER, Corpus, units_of
+from afterword.text.numbers import ENGLISH_NUMBER_WORDS
 
 _SHORTEST_INSIDE = 6  # words; shorter sentences turn up inside other ones by chance
 _SHORTEST_WHOLE = 3  # "thank you" is in any text
@@ -18,23 +19,41 @@ _RUN = 12  # so many words in a row are a leak, whatever stands around them
 def found_in(corpus: Corpus, texts: Sequence[str]) -> list[bool]:
     """Say of each text whether it, one of its sentences, or a long run of its words stands in the corpus."""
     ids = {word: i for i, word in enumerate(corpus.words)}
+    numbers = [ids.setdefault(word, len(ids)) for word in (NUMBER, *ENGLISH_NUMBER_WORDS)]
+    split = (
+        [unit for token in text.split() for unit in units_of(token, corpus.unit, True)] for text in texts
+    )
+    coded = [np.array([ids.setdefault(unit, len(ids)) for unit in units], np.int32) for units in split]
+    is_number = np.zeros(len(ids), np.bool_)
+    is_number[numbers] = True
+
+    def without_quantities(tokens: NDArray[np.int32]) -> NDArray[np.int32]:
+        """Drop numbers and the word after: notes say "500 mg" for "five hundred milligrams"."""
+        dropped = is_number[tokens]
+        dropped[1:] |= dropped[:-1] & (tokens[1:] > END)
+        return tokens[~dropped]
+
+    hits = _found(corpus.tokens, coded)
+    hits |= _found(without_quantities(corpus.tokens), [without_quantities(units) for units in coded])
+    return [i in hits for i in range(len(texts))]
+
+
+def _found(tokens: NDArray[np.int32], texts: list[NDArray[np.int32]]) -> set[int]:
     inside: dict[int, list[list[int]]] = defaultdict(list)
     whole: dict[int, list[list[int]]] = defaultdict(list)
-    for i, text in enumerate(texts):
-        units = [ids.get(unit, -1) for token in text.split() for unit in units_of(token, corpus.unit, True)]
+    for i, units in enumerate(text.tolist() for text in texts):
         words = [unit for unit in units if unit != END]
         sentences = [list(run) for ends, run in itertools.groupby(units, END.__eq__) if not ends]
         inside[i] += [run for run in (words, *sentences) if len(run) >= _SHORTEST_INSIDE]
         inside[i] += [words[k : k + _RUN] for k in range(0, len(words) - _RUN + 1, _RUN // 2)]
         if _SHORTEST_WHOLE <= len(words) < _SHORTEST_INSIDE:
             whole[i].append([START, *units[: len(units) - (units[-1] == END)], END])
-    hits = _search(corpus.tokens[corpus.tokens > END], inside) | _search(corpus.tokens, whole)
-    return [i in hits for i in range(len(texts))]
+    return _search(tokens[tokens > END], inside) | _search(tokens, whole)
 
 
 def _search(tokens: NDArray[np.int32], wanted: dict[int, list[list[int]]]) -> set[int]:
     """Return the keys that have a run in `tokens`. Each run is looked for where its rarest word stands."""
-    runs = [(key, run) for key, runs in wanted.items() for run in runs if min(run) >= 0]
+    runs = [(key, run) for key, runs in wanted.items() for run in runs]
     if not runs:
         return set()
     frequency = np.bincount(tokens, minlength=max(max(run) for _, run in runs) + 1)

@@ -1,6 +1,7 @@
 """Mono samples at a chosen rate, from any container that FFmpeg reads, a block at a time."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
@@ -14,6 +15,7 @@ from afterword.errors import InputError, counted, warn
 Samples: TypeAlias = NDArray[np.float32]
 
 _PREROLL_SECONDS = 1.0  # codecs need a run-up after a seek
+_SHORTEST_GAP_SECONDS, _LONGEST_GAP_SECONDS = 0.25, 3600  # less is jitter; more is a clock that jumped
 _MOST_DAMAGED = 0.05  # of the packets
 
 
@@ -21,11 +23,11 @@ def read_blocks(
     path: Path, rate: int, start: float | None = None, end: float | None = None
 ) -> Iterator[Samples]:
     """Yield the first audio track from `start` to `end`. Channels are averaged."""
-    if not path.is_file():
-        raise InputError("does not exist" if not path.exists() else "is not a file", path)
     first, last = round((start or 0) * rate), None if end is None else round(end * rate)
     found = False
     try:
+        if not path.is_file():
+            raise InputError("is not a file" if path.exists() else "does not exist", path)
         with _open(path) as container:
             if not container.streams.audio:
                 raise InputError("has no audio track", path)
@@ -67,23 +69,40 @@ def _resampled(
     """Yield blocks from `start` or a little before, each with the index of its first sample."""
     stream = container.streams.audio[0]
     origin = stream.start_time or 0
-    position = None
-    if start > _PREROLL_SECONDS and stream.time_base:
+    seeking = start > _PREROLL_SECONDS and bool(stream.time_base)
+    if seeking and stream.time_base:
         container.seek(origin + int((start - _PREROLL_SECONDS) / stream.time_base), stream=stream)
-    else:
-        position = 0
-    for _, frames in itertools.groupby(_decoded(container, path), _encoding):
+    position = 0
+    for (*_, jumps), frames in itertools.groupby(_decoded(container, path), _Stretches()):
+        first = next(frames)
+        stamped = round(((first.pts or 0) - origin) * (stream.time_base or 0) * rate)
+        if seeking:
+            position, seeking = stamped, False
+        elif jumps and position < stamped < position + _LONGEST_GAP_SECONDS * rate:
+            warn(f"{path} has no audio from {position / rate:.1f} to {stamped / rate:.1f} s.")
+            for at in range(position, stamped, rate):  # silence keeps later times right
+                yield at, np.zeros(min(rate, stamped - at), np.float32)
+            position = stamped
         # The layout is kept, since FFmpeg's own downmix knows only standard layouts.
         resampler = av.AudioResampler(format="flt", rate=rate, frame_size=rate)
-        for frame in itertools.chain(frames, [None]):
-            if position is None and frame is not None:
-                position = round(((frame.pts or 0) - origin) * (stream.time_base or 0) * rate)
+        for frame in itertools.chain([first], frames, [None]):
             for resampled in resampler.resample(frame):
-                block = _mono(
-                    resampled.to_ndarray().reshape(resampled.samples, -1).astype(np.float32, copy=False)
-                )
-                yield position or 0, block
-                position = (position or 0) + len(block)
+                samples = resampled.to_ndarray().reshape(resampled.samples, -1)
+                yield position, _mono(samples.astype(np.float32, copy=False))
+                position += len(samples)
+
+
+class _Stretches:
+    """Keys frames so that a group has one encoding and no gap. Joined and damaged files have several."""
+
+    def __init__(self) -> None:
+        self._jumps, self._expected = 0, math.inf
+
+    def __call__(self, frame: av.AudioFrame) -> tuple[str, str, int, int]:
+        if frame.time is not None:
+            self._jumps += frame.time > self._expected + _SHORTEST_GAP_SECONDS
+            self._expected = frame.time + frame.samples / frame.sample_rate
+        return frame.format.name, frame.layout.name, frame.sample_rate, self._jumps
 
 
 def _decoded(container: av.container.InputContainer, path: Path) -> Iterator[av.AudioFrame]:
@@ -93,12 +112,13 @@ def _decoded(container: av.container.InputContainer, path: Path) -> Iterator[av.
         packets += 1
         try:
             yield from packet.decode()
+            damaged += packet.is_corrupt
         except av.InvalidDataError:
             damaged += 1
     if damaged > max(1, _MOST_DAMAGED * packets):
         raise InputError(f"is damaged: {damaged:,} of its {packets:,} packets cannot be decoded", path)
     if damaged:
-        warn(f"{path} is damaged or cut short. Skipped {counted(damaged, 'packet')} of {packets:,}.")
+        warn(f"{path} is damaged or cut short, in {damaged:,} of its {counted(packets, 'packet')}.")
 
 
 def _mono(samples: Samples) -> Samples:
@@ -109,8 +129,3 @@ def _mono(samples: Samples) -> Samples:
     mean: Samples = channels.mean(axis=0)
     power = channels.var(axis=1)
     return channels[power.argmax()] if mean.var() * len(channels) ** 2 < 0.1 * power.max() else mean
-
-
-def _encoding(frame: av.AudioFrame) -> tuple[str, str, int]:
-    """What a resampler is set up for. It can change within a file made by joining others."""
-    return frame.format.name, frame.layout.name, frame.sample_rate

@@ -26,6 +26,10 @@ def plain_suffix(path: Path) -> str:
     return (Path(path.stem) if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
 
 
+def as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
 def files_under(folder: Path) -> list[Path]:
     """List a folder's files at any depth, in order, without hidden ones."""
     paths = (path for path in folder.rglob("*") if path.is_file())
@@ -77,7 +81,7 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
     """Refuse, before any work is done, a file name that cannot or must not be written."""
     if path.is_dir():
         raise InputError("is a folder. Name a file to write", path)
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+    if path.exists() and any(os.path.exists(source) and path.samefile(source) for source in inputs):
         raise InputError("is also an input, and inputs are never overwritten. Choose another name", path)
     check_parent(path)
 
@@ -103,7 +107,7 @@ def writing(path: Path, *, private: bool = False) -> Iterator[IO[bytes]]:
             raise InputError("is not a regular file. Name a file to write", path)
         target.parent.mkdir(parents=True, exist_ok=True)
         temporary.touch(0o600 if private else 0o666, exist_ok=False)
-        if target.exists() and not private:
+        if target.exists():
             shutil.copymode(target, temporary)
         with _COMPRESSED.get(path.suffix.lower(), open)(temporary, "wb") as file:
             yield file

@@ -109,6 +109,10 @@ def _read_rows(path: Path, columns: Sequence[str] | None, option: str) -> list[R
     if suffix not in TABLE_SUFFIXES and "\t" not in (text := read_text(path)):
         return _text_rows(text, columns, option, path)
     grid = tables.read_grid(path, _KNOWN)
+    if columns and grid.header is not None:  # the user says there is none, so only a sure one is skipped
+        header = grid.rows[grid.header][1]
+        if sum(column_key(cell) in _KNOWN for cell in header) < min(2, len(header)):
+            grid = grid._replace(header=None)
     if grid.header is None and columns is None:
         narrow = all(len(cells) < 2 for _, cells in grid.rows)
         if grid.rows and (narrow or any(str(cell).strip() for _, cells in grid.rows for cell in cells[2:])):
@@ -171,7 +175,7 @@ def _utterance(values: dict[str, Any], row: Row, path: Path) -> Utterance:
 def _locate(audio: str, folder: Path) -> Path:
     """Find audio beside the manifest, under Windows separators, or in Common Voice's `clips` folder."""
     places = [folder / audio, folder / audio.replace("\\", "/"), folder / "clips" / audio]
-    return next((place for place in places if os.path.exists(place)), places[0])  # noqa: PTH110 (never raises)
+    return next((place for place in places if os.path.exists(place)), places[0])
 
 
 def _entries(value: Any, column: str, path: Path, line: int) -> tuple[str, ...]:

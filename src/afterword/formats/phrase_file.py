@@ -11,6 +11,8 @@ from afterword.formats.tables import JSON_SUFFIXES, Row, column_key
 from afterword.records import Phrase
 
 _TEXT_COLUMNS = ("phrase", "phrases", "keyword", "keywords")
+_NEEDS_HEADER = "has several columns but no header. Add the header: phrase, weight"
+_WEIGHTED = re.compile(r"\D[,;]\s*[\d.]+\s*$")
 _KNOWN = {*_TEXT_COLUMNS, "weight", "sounds_like"}
 
 
@@ -39,7 +41,9 @@ def _rows(path: Path) -> Sequence[Row]:
     if suffix not in tables.TABLE_SUFFIXES:
         lines = read_text(path).split("\n")
         first = next((line for line in lines if line.strip()), "")
-        header = column_key(re.split("[,;]", first)[0]) == "phrase"
+        header = column_key(re.split("[,;]", first)[0]) in _TEXT_COLUMNS
+        if not header and first and all(_WEIGHTED.search(line) for line in lines if line.strip()):
+            raise InputError(_NEEDS_HEADER, path)
         if not header and not any("\t" in line.strip() for line in lines):
             return [Row(n, {"phrase": line}) for n, line in enumerate(lines, 1)]
     grid = tables.read_grid(path, _KNOWN)
@@ -47,5 +51,5 @@ def _rows(path: Path) -> Sequence[Row]:
         return tables.name_columns(grid, path)
     for line, cells in grid.rows:
         if any(str(cell).strip() for cell in cells[1:]):
-            raise InputError("has several columns but no header. Add the header: phrase, weight", path, line)
+            raise InputError(_NEEDS_HEADER, path, line)
     return tables.name_columns(grid, path, ("phrase",))

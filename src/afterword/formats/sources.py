@@ -40,9 +40,13 @@ def collect_utterances(sources: Iterable[Source]) -> list[Utterance]:
     return utterances
 
 
+def is_media(path: Path) -> bool:
+    return bool(_MEDIA.fullmatch(path.suffix))
+
+
 def _media_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    if files := [file for file in files_under(path) if _MEDIA.fullmatch(file.suffix)]:
+    if files := [file for file in files_under(path) if is_media(file)]:
         return files
     raise InputError("is a folder with no audio files in it", path)

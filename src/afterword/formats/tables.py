@@ -15,6 +15,7 @@ JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
 TABLE_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".xlsx")
 
 _ROWS_ABOVE_HEADER = 20
+_ID_LIKE = re.compile(r"\d")
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -119,9 +120,9 @@ def _find_header(rows: list[list[Any]], known: Collection[str]) -> int | None:
     widest = max((sum(map(_filled, cells)) for cells in rows), default=0)
     for index, cells in enumerate(rows):
         named = _count_known(cells, known)
-        # One known word under a row of data is data: a transcript can be the word "text".
+        # One known word among ids, or under a row of data, is data: a transcript can be the word "start".
         titles_only = all(sum(map(_filled, above)) < widest for above in rows[:index])
-        if named > most and (named > 1 or titles_only):
+        if named > most and (named > 1 or (titles_only and not any(map(_ID_LIKE.search, map(str, cells))))):
             found, most = index, named
     return found
 
@@ -129,6 +130,9 @@ def _find_header(rows: list[list[Any]], known: Collection[str]) -> int | None:
 def _delimiter(text: str, known: Collection[str], path: Path) -> str:
     """Choose the separator that yields a header, or failing that the one that most early lines hold."""
     lines = [line for line in text[: 1 << 20].split("\n") if line.strip()][:_ROWS_ABOVE_HEADER]
+
+    if plain_suffix(path) != ".csv" and any("\t" in line for line in lines):
+        return "\t"
 
     def merit(delimiter: str) -> tuple[int, int]:
         rows = [[cell.strip(' "') for cell in line.split(delimiter)] for line in lines]

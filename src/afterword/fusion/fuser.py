@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from afterword.compiled import read_only
-from afterword.errors import InputError, counted, some, warn
+from afterword.errors import counted, some, warn
 from afterword.fusion import lexicon, trie
 from afterword.fusion.advance import Fusion
-from afterword.fusion.phrases import PhraseList, Phrases, compile_phrases
+from afterword.fusion.phrases import PhraseList, Phrases, as_list, compile_phrases
 from afterword.fusion.spelling import Alphabet, tabulate
 from afterword.fusion.weights import Weights, resolve
 from afterword.lm.automaton import ARC, STATE, Automaton
@@ -21,7 +21,7 @@ _NO_LEXICON = lexicon.Lexicon(read_only(np.zeros(trie.RESERVED, lexicon.NODE)), 
 
 
 class Fuser:
-    def __init__(self, texts: Sequence[str], lm: NgramModel | None, phrases: Phrases) -> None:
+    def __init__(self, texts: Sequence[str], lm: NgramModel | None, phrases: Phrases | None) -> None:
         """`texts` holds what each label adds to the transcript."""
         self._lm = lm
         self._spelling = tabulate(texts)
@@ -29,8 +29,8 @@ class Fuser:
         self._lexicon = lexicon.build_lexicon(lm, self._alphabet) if lm else _NO_LEXICON
         self._subwords = sum(len(text.strip()) > 1 for text in texts) * 2 > len(texts)
         self._recent: tuple[list[Any], PhraseList] = ([], compile_phrases([], self._alphabet))
-        self.listed = self.compile(phrases)
-        self.phrases = tuple(phrases)
+        self.phrases = tuple(as_list(phrases))
+        self.listed = self.compile(self.phrases)
         report_unspellable(self.listed.unspellable)
 
     def resolve(self, weights: Weights) -> Weights:
@@ -52,9 +52,7 @@ class Fuser:
 
     def compile(self, phrases: Phrases | None) -> PhraseList:
         """Compile a list. Callers often pass the same one each time, so the last is kept."""
-        if isinstance(phrases, str):
-            raise InputError(f"expected a list of phrases, not the one text {some([phrases])}")
-        wanted, recent = [] if phrases is None else list(phrases), self._recent
+        wanted, recent = as_list(phrases), self._recent
         if wanted != recent[0]:
             self._recent = recent = wanted, compile_phrases(wanted, self._alphabet)
         return recent[1]

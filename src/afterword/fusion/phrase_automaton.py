@@ -15,11 +15,12 @@ BOUNDARY = ord(" ")
 
 # In nats, at a bias weight of 1.
 PER_LETTER = 2.0
-COMPLETION = 6.0
+# By the number of letters. Short phrases get little: "ER" and "Tim" are one slip from common words.
+COMPLETION = (0.0, -1.0, -2.5, -3.0, 1.0, 4.0, 5.0)
 MOST_LETTERS = 8  # a long phrase must not buy its ending with what its beginning earned
 LEAST_REWARD = 0.5  # all that a phrase with a number earns: enough to break a tie, not to change a dose
 
-_NEWLINE, _NINE = ord("\n"), ord("9")
+_NEWLINE = ord("\n")
 _IDEOGRAPH_WORTH = 3  # in letters, for a character that writes a whole syllable
 
 
@@ -45,21 +46,19 @@ def reward(nodes: Records, node: int) -> float:
 
 
 @hot
-def _insert(nodes: Records, phrase: NDArray[np.uint32], weight: float, unpaid: float) -> None:
-    node, letters, has_number = trie.ROOT, -unpaid, False
-    for i in range(len(phrase)):
-        has_number |= phrase[i] <= _NINE and (i == 0 or phrase[i - 1] == BOUNDARY)
+def _insert(nodes: Records, phrase: NDArray[np.uint32], weight: float, flat: bool, unpaid: float) -> None:
+    node, letters, paid = trie.ROOT, 0, 0.0
     for i in range(len(phrase)):
         symbol = BOUNDARY if i == len(phrase) - 1 else index(phrase[i])
         node, new = trie.add_child(nodes, node, symbol)
         if new:
             nodes[node].fallback = trie.ROOT if symbol == BOUNDARY else trie.OUTSIDE
-        if symbol != BOUNDARY and not has_number:
-            ideograph = 0x2E80 <= symbol < 0xD800 or symbol >= 0x20000
-            letters = min(letters + (_IDEOGRAPH_WORTH if ideograph else 1), MOST_LETTERS)
+        if symbol != BOUNDARY and not flat:
+            letters += _IDEOGRAPH_WORTH if 0x2E80 <= symbol < 0xD800 or symbol >= 0x20000 else 1
+            paid = PER_LETTER * min(letters - unpaid, MOST_LETTERS)
         if i < len(phrase) - 1:
-            nodes[node].credit = max(nodes[node].credit, weight * PER_LETTER * letters)
-    earned = LEAST_REWARD if has_number else max(LEAST_REWARD, PER_LETTER * letters + COMPLETION)
+            nodes[node].credit = max(nodes[node].credit, weight * paid)
+    earned = max(LEAST_REWARD, paid + COMPLETION[min(letters, len(COMPLETION) - 1)])
     nodes[node].reward = max(nodes[node].reward, weight * earned)
 
 
@@ -80,8 +79,16 @@ def _link(nodes: Records, phrase: NDArray[np.uint32]) -> None:
 
 
 @kernel("the phrase automaton")
-def build(nodes: Records, symbols: NDArray[np.uint32], weights: NDArray[np.float64], unpaid: float) -> None:
-    """Fill zeroed `nodes` with newline-ended phrases. The first `unpaid` letters of each earn nothing."""
+def build(
+    nodes: Records,
+    symbols: NDArray[np.uint32],
+    weights: NDArray[np.float64],
+    flat: NDArray[np.bool_],
+    unpaid: float,
+) -> None:
+    """Fill zeroed `nodes` with newline-ended phrases. The first `unpaid` letters of each earn nothing,
+    and a `flat` phrase earns only the least reward.
+    """
     nodes[trie.ROOT].fallback = trie.OUTSIDE
     for linking in (False, True):
         start, entry = 0, 0
@@ -90,5 +97,5 @@ def build(nodes: Records, symbols: NDArray[np.uint32], weights: NDArray[np.float
                 if linking:
                     _link(nodes, symbols[start:end])
                 else:
-                    _insert(nodes, symbols[start:end], weights[entry], unpaid)
+                    _insert(nodes, symbols[start:end], weights[entry], flat[entry], unpaid)
                 start, entry = end, entry + 1

@@ -3,8 +3,9 @@
 import functools
 import itertools
 import math
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
@@ -15,8 +16,9 @@ from afterword.fusion import phrase_automaton, trie
 from afterword.fusion.spelling import UNSPELLABLE, Alphabet, code_points
 from afterword.records import Phrase
 from afterword.text import folding
+from afterword.text.numbers import ENGLISH_NUMBER_WORDS
 
-Phrases: TypeAlias = Sequence[str | Phrase]
+Phrases: TypeAlias = Iterable[str | Phrase] | Mapping[str, float]  # a mapping gives weights
 
 MAX_PHRASES = 1_000_000
 MAX_PHRASE_CHARACTERS = 500
@@ -24,6 +26,7 @@ MAX_WEIGHT = 1000.0
 
 NO_PHRASES = read_only(np.zeros(0, phrase_automaton.NODE))
 
+_NUMBER_WORDS = frozenset(ENGLISH_NUMBER_WORDS)
 _SHORTEST_PART = 3  # letters; a unit such as "mg" is not worth a bonus of its own
 _RUN = re.compile(r"[^\W_]+")
 
@@ -34,37 +37,50 @@ class PhraseList(NamedTuple):
     capitals: "Capitals | None"
 
 
-def compile_phrases(phrases: Phrases, alphabet: Alphabet) -> PhraseList:
+def compile_phrases(phrases: Sequence[str | Phrase], alphabet: Alphabet) -> PhraseList:
     texts, weights, joined = _separate(phrases)
     entries = joined.lower()
     if not folding.is_plain(entries):
         entries = "\n".join([" ".join(folding.fold(text).split()) or UNSPELLABLE for text in texts])
     folded, entries = entries, entries.translate(alphabet)
     unspellable: tuple[str, ...] = ()
-    if UNSPELLABLE in entries or " " in entries:
+    flat = [False] * len(texts)
+    if UNSPELLABLE in entries or " " in entries or _has_number(folded.split()):
         spelled = zip(texts, entries.split("\n"), strict=True)
         unspellable = tuple(text for text, entry in spelled if UNSPELLABLE in entry)
         whole = zip(folded.split("\n"), weights, strict=True)
-        parts = [(text.translate(alphabet), weight) for entry in whole for text, weight in _parts(*entry)]
-        parts = [part for part in parts if part[0] and UNSPELLABLE not in part[0]]
-        entries, weights = "\n".join([text for text, _ in parts]), [weight for _, weight in parts]
+        parts = [
+            part._replace(text=part.text.translate(alphabet)) for each in whole for part in _parts(*each)
+        ]
+        parts = [part for part in parts if part.text and UNSPELLABLE not in part.text]
+        entries = "\n".join([part.text for part in parts])
+        weights, flat = [part.weight for part in parts], [part.flat for part in parts]
     if not entries:
         return PhraseList(NO_PHRASES, unspellable, None)
     nodes = np.zeros(trie.table_size(len(entries) + 1), phrase_automaton.NODE)
-    phrase_automaton.build(nodes, code_points(entries + "\n"), np.array(weights), unpaid_letters(len(texts)))
+    symbols = code_points(entries + "\n")
+    phrase_automaton.build(nodes, symbols, np.array(weights), np.array(flat), unpaid_letters(len(texts)))
     return PhraseList(read_only(nodes), unspellable, None if joined == joined.lower() else Capitals(texts))
 
 
 def unpaid_letters(list_size: int) -> float:
     """How many of a phrase's first letters earn nothing.
 
-    The longer a list, the less likely each entry, and the more ordinary speech resembles one. This slope
-    keeps false alarms about level from 100 phrases up.
+    The longer a list, the less likely each entry, and the more ordinary speech resembles one. This curve
+    keeps false alarms about level.
     """
-    return 1.5 + 4.1 * max(0.0, math.log10(list_size / 100))
+    return float(np.interp(math.log10(list_size), (2, 3, 4.3, 5, 6), (0.5, 5.6, 9.9, 12.5, 15)))
 
 
-def _separate(phrases: Phrases) -> tuple[Sequence[str], list[float], str]:
+def as_list(phrases: Phrases | None) -> list[str | Phrase]:
+    if isinstance(phrases, str | os.PathLike):
+        raise InputError(f"expected a list of phrases, not {some([str(phrases)])}")
+    if isinstance(phrases, Mapping):
+        return [Phrase(text, weight) for text, weight in phrases.items()]
+    return [] if phrases is None else list(phrases)
+
+
+def _separate(phrases: Sequence[str | Phrase]) -> tuple[Sequence[str], list[float], str]:
     """Check a list, and return its texts, its weights, and the texts as lines."""
     if len(phrases) > MAX_PHRASES:
         raise InputError(f"the list has {len(phrases):,} phrases; the limit is {MAX_PHRASES:,}")
@@ -89,18 +105,27 @@ def _separate(phrases: Phrases) -> tuple[Sequence[str], list[float], str]:
     return texts, weights, joined
 
 
-def _parts(entry: str, weight: float) -> list[Phrase]:
+def _has_number(words: Sequence[str]) -> bool:
+    return not _NUMBER_WORDS.isdisjoint(words) or (bool(words) and min(words)[0] <= "9")
+
+
+class _Part(NamedTuple):
+    text: str
+    weight: float
+    flat: bool = False  # it holds a number, so it earns only the least reward
+
+
+def _parts(entry: str, weight: float) -> list[_Part]:
     """Return what one folded phrase puts in the automaton."""
     words = entry.split()
-    parts = [Phrase(entry, weight)]
+    parts = [_Part(entry, weight, _has_number(words))]
     if len(words) > 1:
         # A word of no weight earns nothing, but is exempt from the unknown-word cost.
-        parts += [Phrase(word, 0.0) for word in words]
-        if any(map(folding.is_number, words)):
-            runs = (
-                " ".join(run) for number, run in itertools.groupby(words, folding.is_number) if not number
-            )
-            parts += [Phrase(run, weight) for run in runs if len(run) >= _SHORTEST_PART]
+        parts += [_Part(word, 0.0) for word in words]
+        if _has_number(words):
+            groups = itertools.groupby(words, lambda word: _has_number([word]))
+            runs = (" ".join(run) for number, run in groups if not number)
+            parts += [_Part(run, weight) for run in runs if len(run) >= _SHORTEST_PART]
     return parts
 
 

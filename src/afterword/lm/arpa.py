@@ -184,11 +184,13 @@ class _LevelBuilder:
     def _find(self, context: NDArray[np.int32], word: NDArray[np.int32]) -> NDArray[np.int32]:
         """Return the arcs of these n-grams, or -1."""
         keys = context * np.int64(len(self._words)) + word
-        order = np.argsort(keys)  # sorted queries are several times faster, sorting included
+        # Queries in context order are several times faster, and a packed sort is far quicker than argsort.
+        order = np.sort(context.astype(np.int64) << 32 | np.arange(len(keys))).astype(np.int32)
         keys = keys[order]
-        found = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
-        arcs = np.empty(len(keys), np.int32)
-        arcs[order] = np.where(self._keys[found] == keys, found, -1)
+        found = np.searchsorted(self._keys[:-1], keys).astype(np.int32)
+        found[self._keys[found] != keys] = -1
+        arcs = np.empty_like(found)
+        arcs[order] = found
         return arcs
 
     def _refuse(self, faulty: NDArray[np.bool_], ngrams: NDArray[np.int32], cause: str) -> None:

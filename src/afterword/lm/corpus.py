@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from afterword.errors import InputError, some, warn
 from afterword.formats.files import files_under, plain_suffix, text_blocks
 from afterword.formats.manifest import read_manifest
+from afterword.formats.sources import is_media
 from afterword.formats.tables import TABLE_SUFFIXES
 from afterword.lm.automaton import END, SPECIAL_WORDS, START
 from afterword.lm.levels import MAX_NGRAMS, in_id_order
@@ -32,20 +33,7 @@ _LINE_END = "\0"
 _TAG = re.compile(r"</?[A-Za-z_]+/?>|\[[A-Za-z_]+\]")
 _ABBREVIATION = re.compile(r"\W*(?:(?:dr|mr|mrs|ms|prof|st|vs|approx|cf|fig)\.|(?:[^\W\d]\.){2,})\W*", re.I)
 _WRAPPED_LINE_TOKENS = 6  # shorter lines are headings or list items, not wrapped prose
-_NOT_TEXT = {
-    ".doc",
-    ".docx",
-    ".odt",
-    ".pdf",
-    ".rtf",
-    ".wav",
-    ".mp3",
-    ".m4a",
-    ".flac",
-    ".opus",
-    ".png",
-    ".jpg",
-}
+_NOT_TEXT = re.compile(r"\.(docx?|odt|pdf|rtf|xls|pptx?|zip|db|ini|arpa|bin|lm|ngram|png|jpe?g|gif|tiff?)")
 
 
 class Corpus(NamedTuple):
@@ -64,13 +52,13 @@ def text_files(paths: Sequence[Path]) -> list[Path]:
     files: list[Path] = []
     for path in paths:
         found = files_under(path) if path.is_dir() else [path]
-        if skipped := [file.name for file in found if plain_suffix(file) in _NOT_TEXT]:
-            if len(skipped) == len(found):
-                raise InputError("holds no plain text. Export the text as UTF-8 .txt", path)
-            warn(f"Skipped what is not plain text: {some(skipped)}. Export it as .txt to have it used.")
-        if not found:
-            raise InputError("is an empty folder", path)
-        files += [file for file in found if plain_suffix(file) not in _NOT_TEXT]
+        skipped = {file for file in found if _NOT_TEXT.fullmatch(plain_suffix(file)) or is_media(file)}
+        if len(skipped) == len(found):
+            raise InputError("holds no plain text. Export the text as UTF-8 .txt", path)
+        if skipped:
+            names = sorted(file.name for file in skipped)
+            warn(f"Skipped what is not plain text: {some(names)}. Export it as .txt to have it used.")
+        files += [file for file in found if file not in skipped]
     return files
 
 

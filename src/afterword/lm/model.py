@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from afterword.compiled import read_only
 from afterword.errors import InputError
-from afterword.formats.files import PathLike, plain_suffix, reading, writing
+from afterword.formats.files import PathLike, as_paths, plain_suffix, reading, writing
 from afterword.lm import arpa, native
 from afterword.lm.automaton import END, START, UNKNOWN, Automaton, score_words
 from afterword.lm.corpus import (
@@ -27,7 +28,7 @@ from afterword.lm.corpus import (
 )
 from afterword.lm.kneser_ney import estimate
 from afterword.lm.levels import MAX_ORDER, Level, assemble
-from afterword.text.folding import FOLDING, fold
+from afterword.text.folding import FOLDING, fold, is_number
 
 SPACE_WORDS = (SPACE, "|", "▁", "_")  # how character models, ours and others', write the space
 _KENLM_MAGIC = b"mmap lm http"
@@ -59,15 +60,17 @@ class NgramModel:
     ) -> Self:
         """Train on raw text. With `fold=False`, lines are sentences and tokens are taken as they are."""
         check_order(order)
+        if isinstance(lines, os.PathLike) or (isinstance(lines, str) and os.path.isfile(lines)):
+            raise InputError("is a file, and train takes the text itself. Use train_files", lines)
         return cls.from_corpus(tokenize([as_document(lines)], unit, fold), order)
 
     @classmethod
     def train_files(
-        cls, paths: Sequence[PathLike], order: int = 4, unit: Unit = "word", fold: bool = True
+        cls, paths: PathLike | Iterable[PathLike], order: int = 4, unit: Unit = "word", fold: bool = True
     ) -> Self:
         """Train on text files and folders of them."""
         check_order(order)
-        return cls.from_corpus(read_corpus([Path(path) for path in paths], unit, fold), order)
+        return cls.from_corpus(read_corpus(as_paths(paths), unit, fold), order)
 
     @classmethod
     def from_corpus(cls, corpus: Corpus, order: int) -> Self:
@@ -91,20 +94,20 @@ class NgramModel:
         ordinary = [word for word in words if not (word.startswith("<") and word.endswith(">"))]
         by_character = all(len(word) == 1 for word in ordinary) and not set(SPACE_WORDS).isdisjoint(words)
         folded = all(word in SPACE_WORDS or fold(word).split() == [word] for word in ordinary)
-        return cls._from_levels(
-            levels, words, "char" if by_character else "word", FOLDING if folded else None
-        )
+        folded &= by_character or not any(map(is_number, ordinary))  # folding stores those as one class
+        unit: Unit = "char" if by_character else "word"
+        return cls._from_levels(levels, words, unit, FOLDING if folded else None)
 
     @classmethod
     def _from_levels(cls, levels: list[Level], words: list[str], unit: Unit, folding: str | None) -> Self:
         counts, unknown_rate = tuple(len(level.word) for level in levels), _expected_unknown_rate(levels)
         return cls(assemble(levels), words, counts, unit, folding, unknown_rate)
 
-    def save(self, path: PathLike, *, private: bool = False) -> None:
+    def save(self, path: PathLike) -> None:
         """Write ARPA if the name ends in .arpa (or .arpa.gz, .xz, .bz2), and otherwise the native format."""
         path = Path(path)
         check_model_name(path)
-        with writing(path, private=private) as file:
+        with writing(path, private=True) as file:
             if plain_suffix(path) == ".arpa":
                 arpa.write(file, self.automaton, self.words, self.counts)
             else:
@@ -135,8 +138,8 @@ class NgramModel:
     def perplexity(self, lines: str | Iterable[str]) -> Perplexity:
         return self._perplexity([as_document(lines)])
 
-    def perplexity_of_files(self, paths: Sequence[PathLike]) -> Perplexity:
-        return self._perplexity(map(read_document, text_files([Path(path) for path in paths])))
+    def perplexity_of_files(self, paths: PathLike | Iterable[PathLike]) -> Perplexity:
+        return self._perplexity(map(read_document, text_files(as_paths(paths))))
 
     def _perplexity(self, documents: Iterable[Document]) -> Perplexity:
         ids = self._ids_of(documents)

@@ -22,7 +22,7 @@ from afterword.search.beam import (
 )
 from afterword.search.frames import Frame, locate_frame, log_probability_of_peak, peak_of, pick_tokens
 
-DONE, NEEDS_ROOM, NOT_A_NUMBER = 0, 1, 2
+DONE, NEEDS_ROOM, NOT_A_NUMBER, BEAM_LOST = range(4)
 
 # One call works through many utterances, so that threads seldom need the GIL. Arrays go in by address.
 JOB = np.dtype(
@@ -175,6 +175,8 @@ def _feed(search: _Search, frame: Frame, job: Record) -> int:
                 if k == 0:
                     _stay(search, row, peak, 0.0 if settings.beam == 1 else -margin, peak_logp, top)
             end_frame(beam, settings.beam)
+            if not now.live:
+                return BEAM_LOST
         elif not now.quiet:
             for i in range(now.live):
                 hypothesis = beam.hypotheses[now.side, beam.live[i]]

@@ -5,7 +5,7 @@ import functools
 import math
 import operator
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, Self
@@ -25,9 +25,9 @@ from afterword.search import ctc
 from afterword.search.frames import as_emissions
 from afterword.search.pruning import Pruning
 from afterword.search.results import Surface
-from afterword.search.session import Session
+from afterword.search.session import NbestSession, Session
 from afterword.search.tuning import tune_weights
-from afterword.text.normalizers import Tokenizer
+from afterword.text.normalizers import Tokenizer, as_texts
 
 MAX_NBEST = 10_000
 
@@ -44,7 +44,7 @@ class CTCDecoder:
 
     def __init__(
         self,
-        labels: Sequence[str],
+        labels: Sequence[str] | Mapping[str, int],
         blank: int | None = None,
         lm: NgramModel | PathLike | None = None,
         weights: Weights | None = None,
@@ -54,6 +54,10 @@ class CTCDecoder:
         pruning: Pruning | None = None,
         frame_seconds: float = 0.02,
     ) -> None:
+        if isinstance(labels, Mapping):  # a tokenizer's vocabulary, in no particular order
+            if sorted(labels.values()) != list(range(len(labels))):
+                raise InputError("a mapping of labels must give each its own column, from 0 up")
+            labels = sorted(labels, key=labels.__getitem__)
         self.labels = tuple(labels)
         if not all(isinstance(label, str) for label in self.labels):
             raise InputError("labels must be texts, one per column of the model's output")
@@ -62,10 +66,12 @@ class CTCDecoder:
         self.pruning = pruning or Pruning()
         if beam is not None:
             self.pruning = replace(self.pruning, beam=beam)
+        if not frame_seconds > 0:
+            raise InputError(f"frame_seconds must be over 0, not {frame_seconds}")
         self.frame_seconds = frame_seconds
         texts = label_texts(self.labels, self.blank)
         self._surface = Surface.of(texts)
-        self._fuser = Fuser(texts, self.lm, () if phrases is None else phrases)
+        self._fuser = Fuser(texts, self.lm, phrases)
         self._fusion = self._fuser.fusion(weights or Weights())
 
     @property
@@ -148,27 +154,29 @@ class CTCDecoder:
         def decode(weights: Weights, nbest: int) -> list[Hypothesis]:
             return self.with_weights(weights).decode_batch(emissions, quiet, threads, nbest)
 
-        errors = ErrorCounter(references, Tokenizer(normalizer, unit))
+        errors = ErrorCounter(as_texts(references), Tokenizer(normalizer, unit))
         bias = any(len(compiled.nodes) for compiled in (self._fuser.listed, *(lists or ())))
         found = tune_weights(decode, errors, self.weights, self._fuser.resolve, lm=bool(self.lm), bias=bias)
         return self.with_weights(found)
 
-    def _session(self, nbest: int, first_utterance: int | None) -> Session:
+    def _session(self, nbest: int, first_utterance: int | None) -> Session | NbestSession:
         if not 1 <= nbest <= MAX_NBEST:
             raise InputError(f"nbest must be from 1 to {MAX_NBEST:,}, not {nbest}")
         pruning = self.pruning
         settings = ctc.Settings(
             self.blank,
-            pruning.beam,
+            int(pruning.beam),
             float(pruning.threshold),
             float(pruning.token_margin),
             float(max(pruning.phrase_margin, pruning.token_margin)),
             int(nbest),
-            recombine=nbest == 1 and math.isfinite(pruning.threshold),
+            recombine=False,
         )
-        return Session(
-            self._fusion, settings, self._surface, self._fuser.listed, self.frame_seconds, first_utterance
-        )
+        shared = self._surface, self._fuser.listed, self.frame_seconds, first_utterance
+        if math.isinf(pruning.threshold):
+            return Session(self._fusion, settings, *shared)
+        best = Session(self._fusion, settings._replace(nbest=1, recombine=True), *shared)
+        return best if nbest == 1 else NbestSession(best, Session(self._fusion, settings, *shared), nbest)
 
     def __reduce__(self) -> tuple[Any, ...]:
         build = functools.partial(type(self), pruning=self.pruning, frame_seconds=self.frame_seconds)
@@ -178,7 +186,7 @@ class CTCDecoder:
 class Stream:
     """One utterance, fed in chunks of any size. The result is that of decoding it all at once."""
 
-    def __init__(self, session: Session, phrases: PhraseList, start: float) -> None:
+    def __init__(self, session: Session | NbestSession, phrases: PhraseList, start: float) -> None:
         self._session, self._phrases, self._start = session, phrases, start
 
     def feed(self, log_probs: Any) -> None:

@@ -10,6 +10,7 @@ from afterword.compiled import array_at, hot, index, read_only
 from afterword.errors import InputError
 
 _INFINITY_BITS = 0x7F800000
+_LOWEST = float(np.finfo(np.float32).min)
 _FIXED_ONE = 2.0**40
 _HALF_BITS, _EIGHT_FLAGS = np.zeros(1, np.uint16), np.zeros(1, np.int64)  # element types for `array_at`
 
@@ -93,7 +94,7 @@ def _ordered(bits: np.int32) -> np.int32:
 @hot
 def pick_tokens(frame: Frame, row: NDArray[np.float32], peak: float, margin: float, most: int) -> int:
     """List at most `most` tokens within `margin` of the peak, best first. Return how many."""
-    floor, count = np.float32(max(peak - margin, -3e38)), 0
+    floor, count = np.float32(max(peak - margin, _LOWEST)), 0
     for label in range(len(row)):
         frame.likely[label] = row[label] >= floor
     eights = array_at(index(frame.likely.ctypes.data), len(frame.likely) // 8, _EIGHT_FLAGS)

@@ -1,6 +1,7 @@
 """How much of the search space is kept."""
 
 import math
+import numbers
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,7 +20,7 @@ class Pruning:
     phrase_margin: float = 10.0  # margin for tokens that continue a phrase
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.beam, int) and 1 <= self.beam <= MAX_BEAM):
+        if not (isinstance(self.beam, numbers.Integral) and 1 <= self.beam <= MAX_BEAM):
             raise InputError(f"the beam must be a whole number from 1 to {MAX_BEAM:,}, not {self.beam!r}")
         if not all(margin >= 0 for margin in (self.threshold, self.token_margin, self.phrase_margin)):
             raise InputError("the threshold and margins are distances below the best score, so 0 or more")

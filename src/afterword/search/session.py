@@ -53,16 +53,18 @@ class Session:
         output = ctc.Output(
             np.empty(nbest * len(jobs), ctc.RESULT), np.empty(nbest * frames, LINK), np.zeros(2, np.int64)
         )
-        self._frames_held = None  # so that after an error the next call starts afresh
+        self._frames_held = frames
         while status := ctc.run(jobs, self._beam, self._frame, self._fusion, self._settings, output):
             if status == ctc.NOT_A_NUMBER:
                 raise self._bad_frame(int(np.argmax(jobs["fed"] < jobs["frames"])))
+            if status == ctc.BEAM_LOST:
+                raise InputError("no hypothesis has a finite score: the language model is damaged")
             if self._beam.progress["needed"][0] > MAX_CANDIDATES:
                 raise InputError(f"one frame has over {MAX_CANDIDATES:,} candidates. Use a smaller beam")
             self._beam = self._beam.enlarged()
         if not finish:
-            self._frames_held = frames
             return []
+        self._frames_held = None
         capitals = [[c for c in (self._listed.capitals, called.capitals) if c] for called in phrases]
         return hypotheses_of(
             output,
@@ -81,6 +83,26 @@ class Session:
             f"frame {self._beam.progress['frame'][0]}{which} holds NaN, +inf or no finite score. "
             "If the model ran in float16, run it in bfloat16 or float32"
         )
+
+
+class NbestSession:
+    """Two searches side by side. A list needs the one that keeps texts with the same future apart. But on
+    long audio those crowd out other futures, so the recombining search often finds a better best."""
+
+    def __init__(self, best: Session, listing: Session, nbest: int) -> None:
+        self._sessions, self._nbest, self.width = (best, listing), nbest, best.width
+
+    def run(
+        self, batch: Sequence[Any], phrases: Sequence[PhraseList], *, finish: bool, start: float = 0.0
+    ) -> list[Hypothesis]:
+        merged = []
+        found = [session.run(batch, phrases, finish=finish, start=start) for session in self._sessions]
+        for best, listed in zip(*found, strict=True):
+            ranked = sorted((best, *listed.nbest), key=lambda hypothesis: -hypothesis.scores.total)
+            twins = [i for i, each in enumerate(ranked) if each.text == best.text]
+            first, *others = (each for i, each in enumerate(ranked) if i not in twins[1:])
+            merged.append(first._replace(alternatives=tuple(others[: self._nbest - 1])))
+        return merged
 
 
 def _address(array: np.ndarray[Any, Any]) -> int:

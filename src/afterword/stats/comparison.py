@@ -3,14 +3,15 @@
 import itertools
 import string
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from afterword.errors import InputError
 from afterword.stats.interval import FEWEST_CLUSTERS, LEVEL, Interval, ratio_interval
-from afterword.stats.scoring import Score, Scorer, Texts, as_texts, scorer_for
+from afterword.stats.scoring import Score, Scorer, Texts, scorer_for
+from afterword.text.normalizers import as_texts
 
 Verdict = Literal["better", "worse", "undecided"]
 
@@ -76,10 +77,13 @@ def _pair(scorer: Scorer, a: Score, b: Score) -> Pair:
     changes = b.errors_by_utterance - a.errors_by_utterance
     interval, p_value = ratio_interval(changes, scorer.lengths, scorer.clusters)
     difference = (b.errors - a.errors) / a.reference_words
-    verdict: Verdict = (
-        "undecided" if p_value >= round(1 - LEVEL, 9) else "better" if difference < 0 else "worse"
-    )
     note = None
-    if 0 < (differing := np.count_nonzero(scorer.clusters.sums(changes))) < FEWEST_CLUSTERS:
-        note = f"Only {differing} of the {interval.resampled} changed; a verdict needs {FEWEST_CLUSTERS}."
+    if (differing := int(np.count_nonzero(scorer.clusters.sums(changes)))) < FEWEST_CLUSTERS:
+        p_value = min(1.0, max(p_value, 2.0 ** (1 - differing)))  # the most that a sign test could say
+        interval = replace(interval, low=min(interval.low, 0.0), high=max(interval.high, 0.0))
+        if differing:
+            note = f"Only {differing} of the {interval.resampled} changed; a verdict needs {FEWEST_CLUSTERS}."
+    verdict: Verdict = "undecided"
+    if p_value < round(1 - LEVEL, 9):
+        verdict = "better" if difference < 0 else "worse"
     return Pair(str(a.name), str(b.name), difference, interval, p_value, verdict, note)

@@ -47,7 +47,7 @@ def _join(
     ids = {reference.id for reference in references}
     if not by_line[0] and (unknown := [row.id for row in rows if row.id not in ids]):
         raise InputError(f"has ids that the references lack: {some(unknown)}", path)
-    notes = []
+    notes = ["The files have no ids, so their lines were matched by position."] if by_line[0] else []
     if not by_line[0] and (
         missing := [reference.id for reference in references if reference.id not in texts]
     ):

@@ -76,20 +76,13 @@ def ratio_interval(
     order = np.lexsort((tops * np.sign(tops.sum() or 1), bottoms))  # so that the order of rows never matters
     tops, bottoms = tops[order], bottoms[order]
     estimate, error = map(float, _estimate(tops, bottoms))
-    differing = int(np.count_nonzero(tops))
-    if clusters.size < 2:
-        margin, p_value = math.inf, 1.0
-    elif error < 1e-12:
-        margin, p_value = 0.0, 0.0
-    else:
-        reach, p_value = _reach(tops, bottoms, estimate, abs(estimate) / error)
-        margin = reach * error
-    low, high = estimate - margin, estimate + margin
-    if differing < FEWEST_CLUSTERS or not p_value:
-        p_value = min(1.0, max(p_value, 2.0 ** (1 - differing)))  # all a sign test could say
-    if differing < FEWEST_CLUSTERS:
-        low, high = min(low, 0.0), max(high, 0.0)
-    return Interval(low, high, LEVEL, clusters.kind, clusters.size), p_value
+    if error < 1e-12:  # clusters that happen to agree do not make a rate certain: take counting noise
+        error = math.sqrt(max(np.abs(tops).sum(), 1)) / bottoms.sum()
+    reach, p_value = (
+        (math.inf, 1.0) if len(tops) < 2 else _reach(tops, bottoms, estimate, abs(estimate) / error)
+    )
+    margin = float(reach * error)
+    return Interval(estimate - margin, estimate + margin, LEVEL, clusters.kind, clusters.size), p_value
 
 
 def _estimate(tops: NDArray[np.float64], bottoms: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:

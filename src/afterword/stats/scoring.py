@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,7 +17,7 @@ from afterword.metrics.counts import count
 from afterword.metrics.keywords import KeywordCounts, Keywords, count_keywords
 from afterword.records import Utterance
 from afterword.stats.interval import Interval, choose_clusters, ratio_interval
-from afterword.text.normalizers import Tokenizer
+from afterword.text.normalizers import Tokenizer, as_texts
 
 Texts: TypeAlias = str | Iterable[str]
 
@@ -169,6 +169,8 @@ def scorer_for(
     speakers: Iterable[object] | None,
     keywords: Iterable[str] | Iterable[Iterable[str]] | None,
 ) -> Scorer:
+    if isinstance(speakers, Mapping):
+        raise InputError("expected a list of speakers in the references' order, not a mapping")
     listed: list[Any] = (
         [keywords] if isinstance(keywords, str) else [] if keywords is None else list(keywords)
     )
@@ -179,16 +181,8 @@ def scorer_for(
         None
         if speakers is None
         else [speaker if speaker == speaker else None for speaker in speakers],  # NaN
-        keywords=None if shared else [as_texts(entry or ()) for entry in listed],
+        keywords=None if shared else [as_texts(list(entry or ())) for entry in listed],
     )
-
-
-def as_texts(texts: Texts) -> list[str]:
-    listed = [texts] if isinstance(texts, str) else list(texts)
-    for i, text in enumerate(listed):
-        if not isinstance(text, str):
-            raise InputError(f"expected texts, but item {i} is a {type(text).__name__}")
-    return listed
 
 
 def speakers_of(utterances: Sequence[Utterance], pattern: str | None) -> list[str | None]:

@@ -1,7 +1,8 @@
 """What counts as the same word when scoring. Both sides get the same named steps."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 
 import regex
@@ -11,6 +12,7 @@ from afterword.text.scripts import APOSTROPHES, UNSPACED
 
 _TAG = regex.compile(r"</?\p{L}[\w-]*/?>|\[\p{L}[\w-]*\]")
 _SYMBOL = regex.compile(r"[\p{Sc}\p{Sm}%&°]")
+_RAISED_DIGIT = regex.compile(r"(?<=\d)(?=\p{No})")  # 10² is not 102, nor 1½ eleven halves
 _INVISIBLE = regex.compile(r"(?!\u200b)\p{Cf}|™")
 _PUNCTUATION = regex.compile(
     r"""(?x) [^\p{L}\p{M}\p{N}\p{Sc}\p{Sm}%&°\s]
@@ -34,6 +36,7 @@ def _drop_tags(text: str) -> str:
 
 def _drop_punctuation(text: str) -> str:
     if not text.isascii():
+        text = _RAISED_DIGIT.sub(" ", text)
         text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text.translate(_ONE_APOSTROPHE))).lower()
     return _SYMBOL.sub(r" \g<0> ", _PUNCTUATION.sub(" ", text))
 
@@ -76,3 +79,13 @@ class Tokenizer:
         if self.unit == "mixed" and not joined.isascii():
             joined = _UNSPACED_UNIT.sub(r" \g<0> ", joined)
         return [line.split() for line in joined.split("\n")]
+
+
+def as_texts(texts: str | Iterable[str]) -> list[str]:
+    if isinstance(texts, Mapping | AbstractSet):
+        raise InputError(f"expected a list of texts in matching order, not a {type(texts).__name__}")
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    for i, text in enumerate(listed):
+        if not isinstance(text, str):
+            raise InputError(f"expected texts, but item {i} is a {type(text).__name__}")
+    return listed

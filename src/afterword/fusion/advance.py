@@ -94,8 +94,6 @@ def advance(fusion: Fusion, called_phrases: Records, state: State, token: int) -
                 node, word = _unit_of(lexicon, node, length, symbol)
             elif fusion.has_lm:
                 node = _descend(lexicon, node, length, symbol)
-                if lexicon.nodes[node].word:
-                    expect_step(fusion.lm, context, index(lexicon.nodes[node].word))
             length += 1
         elif symbol == _SENTENCE_END:
             node, word = trie.ROOT, END
@@ -121,6 +119,14 @@ def advance(fusion: Fusion, called_phrases: Records, state: State, token: int) -
             prefetch(fusion.lm.states, context)
     after = State(index(spelled.mode), context, node, length, listed, called)
     return after, Parts(lm, words, bias, unknown_words, unknown_characters)
+
+
+@hot
+def expect(fusion: Fusion, state: State) -> None:
+    """Start loading the n-grams that a hypothesis will need if its word ends here."""
+    word = index(fusion.lexicon.nodes[state.node].word)
+    if word != UNKNOWN:
+        expect_step(fusion.lm, state.context, word)
 
 
 @hot

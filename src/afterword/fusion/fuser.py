@@ -27,7 +27,7 @@ class Fuser:
         self._spelling = tabulate(texts)
         self._alphabet = Alphabet(self._spelling)
         self._lexicon = lexicon.build_lexicon(lm, self._alphabet) if lm else _NO_LEXICON
-        self._subwords = sum(len(text.strip()) > 1 for text in texts) * 2 > len(texts)
+        self.subwords = sum(len(text.strip()) > 1 for text in texts) * 2 > len(texts)
         self._recent: tuple[list[Any], PhraseList] = ([], compile_phrases([], self._alphabet))
         self.phrases = tuple(as_list(phrases))
         self.listed = self.compile(self.phrases)
@@ -38,7 +38,7 @@ class Fuser:
         return Weights(*self.fusion(weights).weights)
 
     def fusion(self, weights: Weights) -> Fusion:
-        resolved = resolve(weights, self._lm.unknown_rate if self._lm else None, self._subwords)
+        resolved = resolve(weights, self._lm.unknown_rate if self._lm else None, self.subwords)
         automaton = self._lm.automaton if self._lm else _NO_LM
         return Fusion(self._spelling, bool(self._lm), automaton, self._lexicon, self.listed.nodes, resolved)
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from afterword.compiled import Record, Records, hot, index
 from afterword.fusion.advance import State
+from afterword.fusion.weights import Parts
 
 NO_LINK = -1
 
@@ -19,11 +20,12 @@ HYPOTHESIS = np.dtype(
         ("blank", "<f8"),  # log-probability of the paths that end in a blank
         ("label", "<f8"),  # ... of those that end in the last token
         ("acoustic", "<f8"),  # ... of both
-        ("settled", "<f8"),  # the weighted fusion score of finished words and phrases
-        ("bonus", "<f8"),  # that plus the outlook
+        ("bonus", "<f8"),  # the weighted parts, settled and expected
+        ("lm", "<f8"),  # the settled parts; the other four follow
         ("text", "<u8"),  # a hash of the folded text
         ("key", "<u8"),  # hypotheses with equal keys are merged
         ("credit", "<f4"),  # the share of the bonus that an unfinished phrase may still lose
+        *((name, "<f4") for name in ("words", "bias", "unknown_words", "unknown_characters")),
         *((name, "<u4") for name in State._fields),
         *_TOKEN_FIELDS,  # the last token, which stays here until another follows it
     ],
@@ -106,6 +108,23 @@ def state_of(hypothesis: Record) -> State:
 def set_state(hypothesis: Record, state: State) -> None:
     h = hypothesis
     h.mode, h.context, h.node, h.length, h.listed, h.called = state
+
+
+@hot
+def add_parts(hypothesis: Record, more: Parts) -> Parts:
+    h = hypothesis
+    return Parts(
+        h.lm + more.lm,
+        h.words + more.length,
+        h.bias + more.bias,
+        h.unknown_words + more.unknown_word,
+        h.unknown_characters + more.unknown_character,
+    )
+
+
+@hot
+def set_parts(record: Record, parts: Parts) -> None:
+    record.lm, record.words, record.bias, record.unknown_words, record.unknown_characters = parts
 
 
 @hot

@@ -5,10 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from afterword.compiled import Record, Records, array_at, hot, index, kernel
-from afterword.fusion.advance import Fusion, State, advance, initial_state, outlook, weigh
+from afterword.fusion.advance import Fusion, State, advance, expect, initial_state, outlook, weigh
+from afterword.fusion.weights import Parts
+from afterword.records import Scores
 from afterword.search.beam import (
     NO_LINK,
     Beam,
+    add_parts,
     begin_frame,
     copy_token,
     draft,
@@ -16,6 +19,7 @@ from afterword.search.beam import (
     log_add,
     make_room,
     offer,
+    set_parts,
     set_state,
     state_of,
     total,
@@ -31,8 +35,14 @@ JOB = np.dtype(
         *((name, "<i8") for name in ("to_start", "to_finish", "fed")),
     ]
 )
-RESULT = np.dtype([("acoustic", "<f8"), ("job", "<i8"), ("first", "<i8"), ("last", "<i8")])
+RESULT = np.dtype(
+    [
+        *((name, "<f8" if kind is float else "<i8") for name, kind in Scores.__annotations__.items()),
+        *((name, "<i8") for name in ("job", "first", "last", "text_end", "words_end")),
+    ]
+)
 
+_NOTHING = Parts(0.0, 0.0, 0.0, 0.0, 0.0)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -80,7 +90,8 @@ def _start(search: _Search) -> None:
     beam.live[0] = 0
     empty, state = beam.hypotheses[now.side, 0], initial_state(search.fusion)
     empty.blank, empty.label, empty.acoustic = 0.0, -np.inf, 0.0
-    empty.settled, empty.bonus, empty.credit, empty.text = 0.0, 0.0, 0.0, 1
+    empty.bonus, empty.credit, empty.text = 0.0, 0.0, 1
+    set_parts(empty, _NOTHING)
     empty.token, empty.start, empty.end, empty.peak, empty.link = search.settings.blank, 0, 0, 0.0, NO_LINK
     empty.key = _key(search, empty.text, state, search.settings.blank)
     set_state(empty, state)
@@ -92,13 +103,15 @@ def _extend(search: _Search, parent: Record, token: int, acoustic: float, only_p
     beam, fusion, now = search.beam, search.fusion, search.beam.progress[0]
     state, parts = advance(fusion, search.phrases, state_of(parent), token)
     ahead = outlook(fusion, search.phrases, state)
-    settled = parent.settled + weigh(fusion.weights, parts)
-    bonus = settled + weigh(fusion.weights, ahead)
+    settled = add_parts(parent, parts)
+    bonus = weigh(fusion.weights, settled) + weigh(fusion.weights, ahead)
     if acoustic + bonus < now.cutoff or (only_phrases and ahead.bias + parts.bias <= 0):
         return False
+    expect(fusion, state)
     new, spelled = draft(beam), fusion.spelling.steps[parent.mode, token]
     new.blank, new.label, new.acoustic = -np.inf, acoustic, acoustic
-    new.settled, new.bonus, new.credit = settled, bonus, fusion.weights.bias * ahead.bias
+    set_parts(new, settled)
+    new.bonus, new.credit = bonus, fusion.weights.bias * ahead.bias
     new.text = parent.text * spelled.multiplier + spelled.addend
     new.key = _key(search, new.text, state, token)
     set_state(new, state)
@@ -197,7 +210,8 @@ def _finish(search: _Search, job_index: int, output: Output) -> None:
         old, ending = beam.hypotheses[now.side, beam.live[i]], fusion.spelling.steps.shape[1] - 1
         _extend(search, old, ending, old.acoustic, False)
         draft(beam).key = _mix(draft(beam).text, 0, 0)
-        draft(beam).bonus = draft(beam).settled  # a phrase that is not finished now never will be
+        # No outlook: a phrase that is not finished now never will be.
+        draft(beam).bonus = weigh(fusion.weights, add_parts(draft(beam), _NOTHING))
         offer(beam, np.inf)
     ended = beam.hypotheses[1 - now.side]
     for _ in range(min(search.settings.nbest, now.offered)):
@@ -206,7 +220,9 @@ def _finish(search: _Search, job_index: int, output: Output) -> None:
             if total(ended[i]) > total(best):
                 best = ended[i]
         result = output.results[output.used[0]]
-        result.acoustic, result.job, result.first = best.acoustic + now.offset, job_index, output.used[1]
+        result.total, result.acoustic = total(best) + now.offset, best.acoustic + now.offset
+        set_parts(result, add_parts(best, _NOTHING))
+        result.job, result.first = job_index, output.used[1]
         result.last, link = result.first, best.link
         while beam.links[link].link != NO_LINK:  # the first link is the empty start; these are last to first
             output.tokens[result.last] = beam.links[link]

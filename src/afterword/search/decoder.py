@@ -63,9 +63,6 @@ class CTCDecoder:
             raise InputError("labels must be texts, one per column of the model's output")
         self.blank = _find_blank(self.labels, blank)
         self.lm = NgramModel.load(lm) if isinstance(lm, str | os.PathLike) else lm
-        self.pruning = pruning or Pruning()
-        if beam is not None:
-            self.pruning = replace(self.pruning, beam=beam)
         if not frame_seconds > 0:
             raise InputError(f"frame_seconds must be over 0, not {frame_seconds}")
         self.frame_seconds = frame_seconds
@@ -73,6 +70,10 @@ class CTCDecoder:
         self._surface = Surface.of(texts)
         self._fuser = Fuser(texts, self.lm, phrases)
         self._fusion = self._fuser.fusion(weights or Weights())
+        # A wrong subword has many near rivals, and the LM next to never prefers a distant one.
+        self.pruning = pruning or (Pruning(token_margin=5.0) if self._fuser.subwords else Pruning())
+        if beam is not None:
+            self.pruning = replace(self.pruning, beam=beam)
 
     @property
     def weights(self) -> Weights:

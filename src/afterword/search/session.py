@@ -66,15 +66,9 @@ class Session:
             return []
         self._frames_held = None
         capitals = [[c for c in (self._listed.capitals, called.capitals) if c] for called in phrases]
+        searched = self._settings.beam > 1
         return hypotheses_of(
-            output,
-            jobs,
-            self._fusion,
-            self._surface,
-            self._frame_seconds,
-            start,
-            capitals,
-            self._settings.beam > 1,
+            output, self._surface, float(self._frame_seconds), float(start), capitals, searched
         )
 
     def _bad_frame(self, job: int) -> InputError:

@@ -138,6 +138,22 @@ def test_mappings_are_refused():
         score({"u1": "a"}, {"u1": "b"})
 
 
+def test_the_p_value_is_that_of_an_exact_sign_flip_test():
+    gains = [3, 1, -1, 2, 0, 4, 2, -2, 1, 3]
+    flips = [
+        abs(np.dot(signs, gains)) >= sum(gains) for signs in itertools.product((1, -1), repeat=len(gains))
+    ]
+    assert compare(*systems(gains), speakers=range(10)).p_value == np.mean(flips)
+
+
+def test_a_gain_for_nearly_everyone_stands_when_a_few_gain_most():
+    gains, speakers = (
+        [4] * 60 + [1] * 15 + [0] * 30 + [-1] * 2,
+        [0, 1, 2] * 20 + [*range(3, 18)] * 3 + [18, 19],
+    )
+    assert compare(*systems(gains), speakers=speakers).verdict == "better"
+
+
 def test_one_speakers_gain_is_no_verdict():
     gains, speakers = [2] * 30 + [0, 1, -1] * 3, [0] * 30 + list(range(1, 10))
     assert compare(*systems(gains), speakers=speakers).verdict == "undecided"
@@ -158,7 +174,7 @@ def test_the_interval_covers_95_percent_with_ten_speakers():
         changes = generator.poisson(words * generator.gamma(4, 0.025, 10)) - generator.poisson(words * 0.12)
         interval, _ = ratio_interval(changes, words, clusters)
         covered += interval.low <= -0.02 <= interval.high
-    assert 0.92 <= covered / 400 <= 0.98
+    assert 0.93 <= covered / 400 <= 0.985
 
 
 def test_row_order_and_system_order_do_not_matter():

@@ -1,21 +1,27 @@
 """Intervals on a ratio of sums, such as a pooled error rate or the difference of two.
 
-Errors within a speaker move together, so whole clusters are resampled. The bootstrap is studentized and
-symmetric, since the percentile kind covers only 88% of the time with ten speakers.
+Errors within a speaker move together, so whole clusters are resampled, in two ways. Flipping their signs
+is an exact test of "no difference" for clusters of any sizes; inverted, it gives the bound that faces zero.
+But it cannot foresee a speaker who gains more than any in the sample, so the far bound is widened to that of
+a studentized bootstrap. That bootstrap alone would mirror its long tail across zero, and miss half of the
+real gains that rest mostly on a few speakers.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+Sums: TypeAlias = NDArray[np.float64]  # one per cluster
+
 LEVEL = 0.95
 FEWEST_CLUSTERS = 6  # with fewer, even a unanimous result happens by chance more than 5% of the time
 
-_RESAMPLES = 9999
+_RESAMPLES = 10_000
+_NO_VARIANCE = 1e-12
 _MOST_TO_RESAMPLE = 500  # clusters; past this Student's t gives the same answer
 
 
@@ -34,7 +40,7 @@ class Clusters(NamedTuple):
     size: int
     caveat: str | None  # what the interval does not cover
 
-    def sums(self, values: NDArray[np.int64]) -> NDArray[np.float64]:
+    def sums(self, values: NDArray[np.int64]) -> Sums:
         return np.bincount(self.of, values, self.size).astype(np.float64)
 
 
@@ -73,19 +79,30 @@ def ratio_interval(
     The interval leaves out zero exactly when the p-value is under 1 - LEVEL.
     """
     tops, bottoms = clusters.sums(numerators), clusters.sums(denominators)
-    order = np.lexsort((tops * np.sign(tops.sum() or 1), bottoms))  # so that the order of rows never matters
-    tops, bottoms = tops[order], bottoms[order]
+    sign = -1.0 if tops.sum() < 0 else 1.0  # from here on the estimate is not negative
+    order = np.lexsort((sign * tops, bottoms))  # so that the order of rows never matters
+    near, far, p_value = _bounds(sign * tops[order], bottoms[order])
+    low, high = sorted((sign * near + 0.0, sign * far + 0.0))
+    return Interval(low, high, LEVEL, clusters.kind, clusters.size), p_value
+
+
+def _bounds(tops: Sums, bottoms: Sums) -> tuple[float, float, float]:
+    """Return the bound on zero's side, the other bound, and the p-value."""
+    if len(tops) < 2:
+        return -math.inf, math.inf, 1.0
     estimate, error = map(float, _estimate(tops, bottoms))
-    if error < 1e-12:  # clusters that happen to agree do not make a rate certain: take counting noise
-        error = math.sqrt(max(np.abs(tops).sum(), 1)) / bottoms.sum()
-    reach, p_value = (
-        (math.inf, 1.0) if len(tops) < 2 else _reach(tops, bottoms, estimate, abs(estimate) / error)
-    )
-    margin = float(reach * error)
-    return Interval(estimate - margin, estimate + margin, LEVEL, clusters.kind, clusters.size), p_value
+    if error < _NO_VARIANCE:  # clusters that happen to agree do not make a rate certain: take counting noise
+        error = math.sqrt(max(np.abs(tops).sum(), 1)) / float(bottoms.sum())
+    elif np.count_nonzero(bottoms) >= FEWEST_CLUSTERS and len(tops) <= _MOST_TO_RESAMPLE:
+        near, far, p_value = _flip_signs(tops, bottoms)
+        return near, max(far, estimate + error * _bootstrap_reach(tops, bottoms, estimate)), p_value
+    from scipy.special import stdtr
+
+    margin = error * _student_reach(len(tops))
+    return estimate - margin, estimate + margin, float(2 * stdtr(len(tops) - 1, -estimate / error))
 
 
-def _estimate(tops: NDArray[np.float64], bottoms: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
+def _estimate(tops: Sums, bottoms: Sums) -> tuple[Sums, ...]:
     """Return the ratio and its linearized standard error, along the last axis."""
     size, total = tops.shape[-1], bottoms.sum(-1)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -94,22 +111,36 @@ def _estimate(tops: NDArray[np.float64], bottoms: NDArray[np.float64]) -> tuple[
         return ratio, np.sqrt(squares * size / max(size - 1, 1)) / total
 
 
-def _reach(
-    tops: NDArray[np.float64], bottoms: NDArray[np.float64], estimate: float, observed: float
-) -> tuple[float, float]:
-    """Return the interval's half-width in standard errors, and the p-value of `observed` of them."""
+def _flip_signs(tops: Sums, bottoms: Sums) -> tuple[float, float, float]:
+    """The values that a sign-flip test accepts lie between quantiles of the ratios of subsets (Hartigan)."""
     size = len(tops)
-    if FEWEST_CLUSTERS <= size <= _MOST_TO_RESAMPLE:
-        generator, batches = np.random.default_rng(0), []
-        for _ in range(_RESAMPLES // 101):  # in batches that stay in the CPU's cache
-            picks = generator.integers(size, size=(101, size))
-            batches.append(_estimate(tops[picks], bottoms[picks]))
-        ratios, errors = np.concatenate(batches, axis=1)
-        flat = ~(errors > 1e-12)
-        if flat.mean() < 0.01:  # when few errors change, many resamples have no variance
-            t = np.sort(np.where(flat, np.inf, np.abs(ratios - estimate) / np.where(flat, 1, errors)))
-            beyond = round((1 - LEVEL) * (len(t) + 1)) - 1
-            return float(t[-beyond]), (1 + int(np.count_nonzero(t >= observed))) / (len(t) + 1)
-    from scipy.special import stdtr, stdtrit
+    if 2**size <= _RESAMPLES:
+        subsets = np.arange(2**size)[:, None] >> np.arange(size) & 1
+    else:
+        subsets = np.random.default_rng(0).integers(2, size=(_RESAMPLES, size), dtype=np.int8)
+        subsets[0] = 0  # the empty subset stands for the data as they are
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = (subsets @ tops) / (subsets @ bottoms)
+    tail = math.ceil(round((1 - LEVEL) / 2 * len(ratios), 6))
+    lows, highs = (np.sort(np.where(np.isnan(ratios), end, ratios)) for end in (-np.inf, np.inf))
+    p_value = min(1.0, 2 * int(np.count_nonzero(lows <= 0)) / len(ratios))
+    return float(lows[tail - 1]), float(highs[-tail]), p_value
 
-    return float(stdtrit(size - 1, (1 + LEVEL) / 2)), float(2 * stdtr(size - 1, -observed))
+
+def _bootstrap_reach(tops: Sums, bottoms: Sums, estimate: float) -> float:
+    """Return the half-width of the symmetric bootstrap-t interval, in standard errors."""
+    generator, batches = np.random.default_rng(0), []
+    for _ in range(_RESAMPLES // 250):  # in batches that stay in the CPU's cache
+        picks = generator.integers(len(tops), size=(250, len(tops)))
+        batches.append(_estimate(tops[picks], bottoms[picks]))
+    ratios, errors = np.concatenate(batches, axis=1)
+    varied = errors > _NO_VARIANCE
+    if varied.mean() < 0.99:  # when few errors change, many resamples have no variance
+        return _student_reach(len(tops))
+    return float(np.quantile(np.abs(ratios[varied] - estimate) / errors[varied], LEVEL))
+
+
+def _student_reach(clusters: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(clusters - 1, (1 + LEVEL) / 2))

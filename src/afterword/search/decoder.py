@@ -32,7 +32,7 @@ from afterword.text.normalizers import Tokenizer, as_texts
 MAX_NBEST = 10_000
 
 _BLANK_NAMES = ("<blank>", "<blk>", "<ctc_blank>", "<pad>", "[pad]", "<eps>", "<epsilon>", "", "∅", "_", "-")
-_FRAMES_PER_CALL = 8192  # a few milliseconds of work: long enough to hide a hand-over of the GIL
+_FEWEST_FRAMES, _MOST_FRAMES = 2048, 8192  # per compiled call: one to a few milliseconds of work
 
 
 class CTCDecoder:
@@ -213,10 +213,13 @@ def _find_blank(labels: Sequence[str], blank: int | None) -> int:
 
 
 def _split(emissions: Sequence[Any]) -> list[range]:
+    """Cut a batch into enough parts for threads to finish together, each long enough to hide the GIL."""
+    lengths = list(map(operator.length_hint, emissions))
+    size = min(max(sum(lengths) // 32, _FEWEST_FRAMES), _MOST_FRAMES)
     parts, first, frames = [], 0, 0
-    for end, scores in enumerate(emissions, 1):
-        frames += operator.length_hint(scores)
-        if frames >= _FRAMES_PER_CALL or end == len(emissions):
+    for end, length in enumerate(lengths, 1):
+        frames += length
+        if frames >= size or end == len(emissions):
             parts.append(range(first, end))
             first, frames = end, 0
     return parts

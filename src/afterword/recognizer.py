@@ -79,7 +79,7 @@ class Recognizer:
     ) -> Iterator[Transcript]:
         """Yield the transcripts in order, as they are finished."""
         stream = None
-        for chunk in listen(self.model, utterances, "Transcribing", progress or Progress()):
+        for chunk in listen(self.model, utterances, "Transcribing", progress):
             if chunk.frames is None:
                 stream = None
                 yield Transcript(chunk.utterance, None, chunk.error)
@@ -100,12 +100,14 @@ class Recognizer:
 
 
 def listen(
-    model: "CTCModel", utterances: Sequence[Utterance], task: str, progress: Progress
+    model: "CTCModel", utterances: Sequence[Utterance], task: str, progress: Progress | None
 ) -> Iterator["Chunk"]:
     """Run the acoustic model once over each utterance."""
     from afterword.audio.reading import duration
     from afterword.models.emissions import emissions
 
+    if progress is None:  # measuring the total opens every file
+        return emissions(model, utterances, lambda _: None)
     progress.begin(task, sum(duration(each.audio, each.start, each.end) for each in utterances if each.audio))
     return emissions(model, utterances, progress.advance)
 

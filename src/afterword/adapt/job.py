@@ -104,12 +104,9 @@ def adapt_model(
     comparison, fixed, broken = job.judge(sets.test, Path(test or dev), helps)
     keep = helps and comparison.verdict != "worse"
     if keep:
-        recipe = replace(
-            recipe, weights=job.recognizer.decoder.weights, pruning=job.recognizer.decoder.pruning
-        )
-        recipe = replace(
-            recipe, note="This recipe holds its text's words and is as confidential as that text."
-        )
+        tuned = job.recognizer.decoder
+        note = "This recipe holds its text's words and is as confidential as that text."
+        recipe = replace(recipe, weights=tuned.weights, pruning=tuned.pruning, note=note)
     else:
         why = "Adapting made the test set worse" if helps else "Nothing helped on the dev set"
         recipe = Recipe(name, note=f"{why}, so the recipe is the unadapted model.")

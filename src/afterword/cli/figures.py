@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from rich.table import Table
 
-from afterword.cli.terminal import console, harmless
+from afterword.cli.terminal import console, harmless, say
 from afterword.errors import counted
 from afterword.metrics.changes import WordChange
 from afterword.stats.comparison import Comparison, Pair
@@ -27,14 +27,14 @@ _VERDICTS = {
 
 
 def show_score(score: Score) -> None:
-    _say(f"{_measure(score)} {_percent(score.wer)} ({_described(score.interval)})", "bold")
-    _say(
+    say(f"{_measure(score)} {_percent(score.wer)} ({_described(score.interval)})", "bold")
+    say(
         f"{counted(score.errors, 'error')}: {score.substitutions:,} substituted, "
         f"{score.deletions:,} deleted, {score.insertions:,} inserted. "
         f"{_percent(score.ser)} of utterances have an error."
     )
     if listed := score.keywords:
-        _say(
+        say(
             f"B-WER {_percent(listed.b_wer)} on {counted(listed.reference_words, 'listed word')}, "
             f"U-WER {_percent(listed.u_wer)} on the rest. "
             f"Precision {_percent(listed.precision)}, recall {_percent(listed.recall)}."
@@ -62,29 +62,29 @@ def show_comparison(comparison: Comparison) -> None:
     _show_basis(comparison.systems)
     rates = {score.name: score.wer for score in comparison.systems}
     for pair in comparison.pairs:
-        _say("")
+        say("")
         _show_pair(pair, rates[pair.a])
 
 
 def show_adaptation(result: "Adaptation") -> None:
     show_comparison(result)
     if result.fixed or result.broken:
-        _say("")
+        say("")
         totals = [sum(change.times for change in side) for side in (result.fixed, result.broken)]
         table = _table(f"Fixed ({totals[0]:,})", f"Broken ({totals[1]:,})")
         table.add_row(_changes(result.fixed, fixed=True), _changes(result.broken, fixed=False))
         console().print(table)
-    _say("")
+    say("")
     tuning = result.tuning
-    _say(
+    say(
         f"Tuned on {counted(tuning.utterances, 'other utterance')}, where errors went from "
         f"{tuning.unadapted_errors:,} to {tuning.adapted_errors:,}."
     )
     if result.weights:
-        _say("Weights: " + ", ".join(f"{name} {value:.2f}" for name, value in asdict(result.weights).items()))
+        say("Weights: " + ", ".join(f"{name} {value:.2f}" for name, value in asdict(result.weights).items()))
     for note in result.notes:
-        _say(note)
-    _say(f"To use it: afterword transcribe AUDIO --model {shlex.quote(result.recipe)}")
+        say(note)
+    say(f"To use it: afterword transcribe AUDIO --model {shlex.quote(result.recipe)}")
 
 
 def _show_pair(pair: Pair, rate_of_a: float) -> None:
@@ -93,19 +93,19 @@ def _show_pair(pair: Pair, rate_of_a: float) -> None:
     if pair.difference:
         share = f"{abs(pair.difference) / rate_of_a:.1%} " if rate_of_a else ""
         change = f"{share}{'fewer' if pair.difference < 0 else 'more'} errors"
-    _say(f"Verdict: {pair.verdict}. {pair.b} {relation} {pair.a}, with {change}.", style)
+    say(f"Verdict: {pair.verdict}. {pair.b} {relation} {pair.a}, with {change}.", style)
     p_value = "p < 0.001" if pair.p_value < 0.001 else f"p = {pair.p_value:.3f}"
-    _say(f"Difference {pair.difference * 100:+.2f} points ({_described(pair.interval, '+')}, {p_value}).")
+    say(f"Difference {pair.difference * 100:+.2f} points ({_described(pair.interval, '+')}, {p_value}).")
     if pair.note:
-        _say(pair.note)
+        say(pair.note)
 
 
 def _show_basis(scores: Sequence[Score]) -> None:
     first = scores[0]
     size = counted(first.reference_words, "character" if first.unit == "char" else "word")
-    _say(f"{size} in {counted(first.utterances, 'utterance')}; normalizer: {first.normalizer}.")
+    say(f"{size} in {counted(first.utterances, 'utterance')}; normalizer: {first.normalizer}.")
     for note in dict.fromkeys(note for score in scores for note in score.notes):
-        _say(note)
+        say(note)
 
 
 def _changes(changes: Sequence[WordChange], *, fixed: bool) -> str:
@@ -120,10 +120,6 @@ def _changes(changes: Sequence[WordChange], *, fixed: bool) -> str:
 
 def _table(*headings: str) -> Table:
     return Table(*headings, box=None, pad_edge=False)
-
-
-def _say(text: str, style: str | None = None) -> None:
-    console().print(harmless(text), style=style, soft_wrap=True)
 
 
 def _measure(score: Score) -> str:

@@ -29,8 +29,12 @@ def harmless(text: str) -> str:
     return _CONTROL.sub("\ufffd", text)
 
 
+def say(text: str, style: str | None = None, *, stderr: bool = False) -> None:
+    console(stderr=stderr).print(harmless(text), style=style, soft_wrap=True)
+
+
 def note(text: str, style: str | None = None) -> None:
-    console(stderr=True).print(harmless(text), style=style, soft_wrap=True)
+    say(text, style, stderr=True)
 
 
 def print_json(value: Any) -> None:

@@ -115,7 +115,7 @@ def _read_rows(path: Path, columns: Sequence[str] | None, option: str) -> list[R
             grid = grid._replace(header=None)
     if grid.header is None and columns is None:
         narrow = all(len(cells) < 2 for _, cells in grid.rows)
-        if grid.rows and (narrow or any(str(cell).strip() for _, cells in grid.rows for cell in cells[2:])):
+        if grid.rows and (narrow or grid.line_wider_than(2)):
             cause = f"has no header that names id, audio or text. Add one, or name the columns with {option}"
             raise InputError(cause, path, grid.rows[0][0])
         columns = ("id", "text")

@@ -49,7 +49,6 @@ def _rows(path: Path) -> Sequence[Row]:
     grid = tables.read_grid(path, _KNOWN)
     if grid.header is not None:
         return tables.name_columns(grid, path)
-    for line, cells in grid.rows:
-        if any(str(cell).strip() for cell in cells[1:]):
-            raise InputError(_NEEDS_HEADER, path, line)
+    if line := grid.line_wider_than(1):
+        raise InputError(_NEEDS_HEADER, path, line)
     return tables.name_columns(grid, path, ("phrase",))

@@ -30,6 +30,10 @@ class Grid(NamedTuple):
     rows: list[tuple[int, list[Any]]]
     header: int | None  # index into rows
 
+    def line_wider_than(self, columns: int) -> int | None:
+        """Return the first line that has something past so many columns."""
+        return next((line for line, cells in self.rows if any(map(_filled, cells[columns:]))), None)
+
 
 def column_key(name: object) -> str:
     """Return what a header means, whatever its case and spacing."""

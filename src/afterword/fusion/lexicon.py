@@ -12,7 +12,7 @@ from afterword.fusion import trie
 from afterword.fusion.spelling import UNSPELLABLE, Alphabet, code_points
 from afterword.lm.automaton import END, UNKNOWN
 from afterword.lm.corpus import NUMBER, SPACE
-from afterword.lm.model import NgramModel
+from afterword.lm.model import SPACE_WORDS, NgramModel
 from afterword.text import folding
 from afterword.text.numbers import ENGLISH_NUMBER_WORDS
 
@@ -82,7 +82,7 @@ def _spoken_number(spellings: list[str], unigrams: NDArray[np.float64], digits: 
 
 def _fold_word(word: str, already_folded: bool) -> str:
     """Return the word as fusion will see it: empty for tags and punctuation, which it never looks up."""
-    if (word[0] in "<[" and word[-1] in ">]") or word in ("|", "▁", "_"):
+    if (word[0] in "<[" and word[-1] in ">]") or word in SPACE_WORDS:
         return ""
     if already_folded or word == "'":
         return word

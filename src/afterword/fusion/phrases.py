@@ -39,7 +39,7 @@ class PhraseList(NamedTuple):
 
 def compile_phrases(phrases: Sequence[str | Phrase], alphabet: Alphabet) -> PhraseList:
     texts, weights, joined = _separate(phrases)
-    entries = joined.lower()
+    entries = lowered = joined.lower()
     if not folding.is_plain(entries):
         entries = "\n".join([" ".join(folding.fold(text).split()) or UNSPELLABLE for text in texts])
     folded, entries = entries, entries.translate(alphabet)
@@ -60,7 +60,7 @@ def compile_phrases(phrases: Sequence[str | Phrase], alphabet: Alphabet) -> Phra
     nodes = np.zeros(trie.table_size(len(entries) + 1), phrase_automaton.NODE)
     symbols = code_points(entries + "\n")
     phrase_automaton.build(nodes, symbols, np.array(weights), np.array(flat), unpaid_letters(len(texts)))
-    return PhraseList(read_only(nodes), unspellable, None if joined == joined.lower() else Capitals(texts))
+    return PhraseList(read_only(nodes), unspellable, None if joined == lowered else Capitals(texts))
 
 
 def unpaid_letters(list_size: int) -> float:
@@ -106,7 +106,7 @@ def _separate(phrases: Sequence[str | Phrase]) -> tuple[Sequence[str], list[floa
 
 
 def _has_number(words: Sequence[str]) -> bool:
-    return not _NUMBER_WORDS.isdisjoint(words) or (bool(words) and min(words)[0] <= "9")
+    return not _NUMBER_WORDS.isdisjoint(words) or (bool(words) and folding.is_number(min(words)))
 
 
 class _Part(NamedTuple):

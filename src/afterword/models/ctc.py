@@ -22,7 +22,6 @@ _PROBE_SAMPLES = 5120  # a multiple of every usual hop
 
 class CTCModel:
     def __init__(self, name: str, device: str = "auto") -> None:
-        self.name = name
         self.device = _choose_device(device)
         self._dtype = torch.bfloat16 if _has_bfloat16(self.device) else torch.float32
         self._model, self._features, tokenizer = _load(name, self._dtype)

@@ -31,30 +31,25 @@ def compare_files(
 def _join(
     references: Sequence[Utterance], rows: Sequence[Utterance], path: Path
 ) -> tuple[list[str], list[str]]:
-    by_line = [bool(side) and side[0].id == LINE_ID.format(1) for side in (references, rows)]
-    if rows and by_line[0] != by_line[1]:
-        lacking = "the references have" if by_line[0] else "it has"
+    by_line, rows_by_line = (bool(side) and side[0].id == LINE_ID.format(1) for side in (references, rows))
+    if rows and by_line != rows_by_line:
+        lacking, option = ("the references have", "--columns") if by_line else ("it has", "--hyp-columns")
         cause = f"cannot be joined to the references: {lacking} no ids. If lines do start with ids, give"
-        raise InputError(f"{cause} {'--columns' if by_line[0] else '--hyp-columns'} id,text", path)
-    if by_line[0] and any(
-        row.text for side in (references[len(rows) :], rows[len(references) :]) for row in side
-    ):
-        cause = (
-            f"has {counted(len(rows), 'line')} for {len(references):,} of references, and no ids to join by"
-        )
-        raise InputError(cause, path)
+        raise InputError(f"{cause} {option} id,text", path)
     texts = {row.id: row.text or "" for row in rows}
+    joined = [texts.get(reference.id, "") for reference in references]
+    if by_line:
+        if any(row.text for row in (*references[len(rows) :], *rows[len(references) :])):
+            sizes = f"{counted(len(rows), 'line')} for {len(references):,} of references"
+            raise InputError(f"has {sizes}, and no ids to join by", path)
+        return joined, ["The files have no ids, so their lines were matched by position."]
     ids = {reference.id for reference in references}
-    if not by_line[0] and (unknown := [row.id for row in rows if row.id not in ids]):
+    if unknown := [row.id for row in rows if row.id not in ids]:
         raise InputError(f"has ids that the references lack: {some(unknown)}", path)
-    notes = ["The files have no ids, so their lines were matched by position."] if by_line[0] else []
-    if not by_line[0] and (
-        missing := [reference.id for reference in references if reference.id not in texts]
-    ):
-        notes.append(
-            f"{path} lacks {counted(len(missing), 'utterance')}, counted as deleted: {some(missing)}."
-        )
-    return [texts.get(reference.id, "") for reference in references], notes
+    if missing := [reference.id for reference in references if reference.id not in texts]:
+        note = f"{path} lacks {counted(len(missing), 'utterance')}, counted as deleted: {some(missing)}."
+        return joined, [note]
+    return joined, []
 
 
 def _names(paths: Sequence[Path]) -> list[str]:

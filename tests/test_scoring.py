@@ -91,8 +91,8 @@ def test_keywords_are_scored_apart():
 
 
 def test_changed_words():
-    words = [[["take", "metformin", "at", "night"]], [["take", "met", "form", "in", "at", "night"]]]
-    fixed, broken = changed_words(*words, [["take", "metformin", "a", "night"]])
+    result = compare("take metformin at night", "take met form in at night", "take metformin a night")
+    fixed, broken = changed_words(*(system.aligned for system in result.systems))
     assert (fixed, broken) == ([("metformin", "met form in", 1)], [("at", "a", 1)])
 
 
@@ -162,17 +162,17 @@ def test_one_speakers_gain_is_no_verdict():
 
 
 def test_few_speakers_fall_back_and_say_so():
-    clusters = choose_clusters(["x", "y"] * 6, [i // 2 for i in range(12)])
+    clusters = choose_clusters(["x", "y"] * 6, [i // 2 for i in range(12)], 12)
     assert (clusters.kind, clusters.size) == ("recordings", 6) and "these 2 speakers only" in clusters.caveat
 
 
 def test_the_interval_covers_95_percent_with_ten_speakers():
     generator, covered = np.random.default_rng(0), 0
-    clusters = choose_clusters(range(10), [None] * 10)
+    clusters = choose_clusters(range(10), None, 10)
     for _ in range(400):
         words = generator.integers(200, 800, 10)
         changes = generator.poisson(words * generator.gamma(4, 0.025, 10)) - generator.poisson(words * 0.12)
-        interval, _ = ratio_interval(changes, words, clusters)
+        interval = ratio_interval(changes, words, clusters).interval
         covered += interval.low <= -0.02 <= interval.high
     assert 0.93 <= covered / 400 <= 0.985
 

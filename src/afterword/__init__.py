@@ -1,6 +1,6 @@
 """Adapt a speech recognizer with text and phrases, and prove the gain.
 
-Names are imported when first used, so scoring never starts Numba and nothing but a model starts torch.
+Names are imported when first used, so Numba and torch start only when they are needed.
 """
 
 import importlib
@@ -20,13 +20,17 @@ if TYPE_CHECKING:
     from afterword.records import Transcript as Transcript
     from afterword.records import Utterance as Utterance
     from afterword.records import Word as Word
+    from afterword.scoring.calls import compare as compare
+    from afterword.scoring.calls import compare_files as compare_files
+    from afterword.scoring.calls import normalize as normalize
+    from afterword.scoring.calls import score as score
+    from afterword.scoring.calls import score_files as score_files
+    from afterword.scoring.comparison import Comparison as Comparison
+    from afterword.scoring.options import ScoringOptions as ScoringOptions
+    from afterword.scoring.results import DiarizationScore as DiarizationScore
+    from afterword.scoring.results import Score as Score
     from afterword.search.decoder import CTCDecoder as CTCDecoder
     from afterword.search.pruning import Pruning as Pruning
-    from afterword.stats.comparison import Comparison as Comparison
-    from afterword.stats.comparison import compare as compare
-    from afterword.stats.scoring import Score as Score
-    from afterword.stats.scoring import ScoringOptions as ScoringOptions
-    from afterword.stats.scoring import score as score
 
 __version__ = "0.1.0"
 
@@ -37,10 +41,12 @@ _EXPORTS = {
     "lm.model": ("NgramModel",),
     "recognizer": ("Recognizer",),
     "records": ("Hypothesis", "Phrase", "Transcript", "Utterance", "Word"),
+    "scoring.calls": ("compare", "compare_files", "normalize", "score", "score_files"),
+    "scoring.comparison": ("Comparison",),
+    "scoring.options": ("ScoringOptions",),
+    "scoring.results": ("DiarizationScore", "Score"),
     "search.decoder": ("CTCDecoder",),
     "search.pruning": ("Pruning",),
-    "stats.comparison": ("Comparison", "compare"),
-    "stats.scoring": ("Score", "ScoringOptions", "score"),
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 

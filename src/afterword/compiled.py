@@ -111,6 +111,16 @@ def array_at(_: Any, address: Any, length: Any, like: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def trailing_zeros(_: Any, bits: Any) -> Any:
+    """Count the zeros below the lowest set bit of a 64-bit integer: 64 if there is none."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading `array[index]` into the CPU's cache. Any index is safe."""
 

@@ -19,6 +19,7 @@ class Utterance:
     phrases: tuple[str, ...] = ()
     keywords: tuple[str, ...] | None = None
     columns: Mapping[str, Any] = field(default_factory=dict)  # the row as read, to pass on
+    language: str | None = None
 
 
 class Phrase(NamedTuple):
@@ -35,6 +36,16 @@ class Word(NamedTuple):
     start: float
     end: float
     confidence: float  # the probability of its least sure token; not calibrated
+
+
+class Span(NamedTuple):
+    """A stretch of a transcript, usually one word, with what its file says about it."""
+
+    text: str
+    start: float | None = None
+    end: float | None = None
+    confidence: float | None = None
+    entities: tuple[tuple[str, str], ...] = ()  # the id and type of each that it is part of
 
 
 class Scores(NamedTuple):

@@ -22,8 +22,12 @@ from afterword.progress import Progress
 from afterword.recipe import Recipe, check_destination
 from afterword.recognizer import Recognizer, listen, load_lm, load_model, load_phrases
 from afterword.records import Utterance
-from afterword.stats.comparison import Comparison, compare_scores
-from afterword.stats.scoring import Scorer, ScoringOptions, speakers_of
+from afterword.scoring.aligner import System
+from afterword.scoring.comparison import Comparison, compare_scores
+from afterword.scoring.options import ScoringOptions
+from afterword.scoring.references import References, speakers_of
+from afterword.scoring.results import Score
+from afterword.scoring.scorer import Scorer
 
 if TYPE_CHECKING:
     from afterword.models.ctc import Emissions
@@ -40,7 +44,7 @@ class Tuning:
 
 
 @dataclass(frozen=True)
-class Adaptation(Comparison):
+class Adaptation(Comparison[Score]):
     """Unadapted against adapted, on audio that was not tuned on."""
 
     recipe: str  # the folder
@@ -76,6 +80,8 @@ def adapt_model(
         raise InputError("give text to train a language model on, or a trained one, but not both")
     if Recipe.is_at(Path(model)):
         raise InputError(f"is a recipe already. Adapt its model, {Recipe.load(Path(model)).model}", model)
+    if scoring.metric not in (None, "wer") or scoring.uem:
+        raise InputError("adapt measures plain WER, over whole utterances")
     check_order(order)
     given = (model, dev, test, lm, phrases, *texts)
     check_destination(Path(output), [Path(path) for path in given if isinstance(path, str | os.PathLike)])
@@ -90,8 +96,14 @@ def adapt_model(
     if not scoring.keywords and all(utterance.keywords is None for utterance in sets.test):
         scoring = replace(scoring, keywords=[phrase.text for phrase in recipe.phrases])
         sets.test[:] = [replace(utterance, keywords=utterance.phrases) for utterance in sets.test]
-    for utterances, path in ((sets.dev, dev), (sets.test, test or dev)):
-        Scorer.of(utterances, scoring, Path(path))
+    scoring = replace(
+        scoring, language=scoring.language_of(each.language for each in (*sets.dev, *sets.test))
+    )
+    for utterances, chosen, path in (
+        (sets.dev, replace(scoring, by=()), dev),
+        (sets.test, scoring, test or dev),
+    ):
+        Scorer(References.of_utterances(utterances, chosen, Path(path)), chosen)
     if texts:
         progress.begin("Training the language model")
         recipe = replace(recipe, lm=_train(texts, order, sets))
@@ -133,7 +145,9 @@ def _labelled(path: PathLike, scoring: ScoringOptions, columns: Sequence[str] | 
     if not any(utterance.audio and os.path.exists(utterance.audio) for utterance in utterances):
         cause = f"none of its audio exists, such as {utterances[0].audio}. Paths are relative to the manifest"
         raise InputError(cause, path)
-    speakers = speakers_of(utterances, scoring.speaker_pattern)
+    speakers = speakers_of(
+        [u.id for u in utterances], [u.speaker for u in utterances], scoring.speaker_pattern
+    )
     return [replace(each, speaker=speaker) for each, speaker in zip(utterances, speakers, strict=True)]
 
 
@@ -160,33 +174,33 @@ class _Job:
 
     def tune(self, dev: Sequence[Utterance], path: Path) -> tuple[Tuning, bool]:
         """Give the recognizer tuned weights. Return what they did on dev, and whether that is a real gain."""
-        recognizer, scoring = self.recognizer, self._scoring
+        recognizer, scoring = self.recognizer, replace(self._scoring, by=(), ladder=False)
         heard = list(self._hear(dev, "Listening to the dev set", path))
         dev, frames = [utterance for utterance, _ in heard], [frames for _, frames in heard]
         self._progress.begin("Tuning the weights")
         lists = [utterance.phrases for utterance in dev]
+        scorer = Scorer(References.of_utterances(dev, scoring, path), scoring)
         recognizer.decoder = recognizer.decoder.tune(
-            frames, [each.text or "" for each in dev], lists, normalizer=scoring.normalizer, unit=scoring.unit
+            frames, scorer.texts, lists, normalizer=scorer.tokenizer.normalizer, unit=scorer.tokenizer.unit
         )
-        scorer = Scorer.of(dev, scoring, path)
-        before = scorer.score([each.text for each in recognizer.greedy.decode_batch(frames)])
-        after = scorer.score([each.text for each in recognizer.decoder.decode_batch(frames, lists)])
+        before = scorer.score(System([each.text for each in recognizer.greedy.decode_batch(frames)]))
+        after = scorer.score(System([each.text for each in recognizer.decoder.decode_batch(frames, lists)]))
         if after.keywords and not after.keywords.reference_words and recognizer.recipe.phrases:
             self.notes.append(
                 "No listed phrase is spoken in the dev set, so it could not show what they gain."
             )
         if recognizer.decoder.weights.bias == 0:
             self.notes.append("The phrases did more harm than good on the dev set, so they are switched off.")
-        gains = before.errors_by_utterance - after.errors_by_utterance
+        gains = before.tally.errors - after.tally.errors
         # One long recording is many chances to err, so the noise is at most that of the words that changed.
-        changed = changed_words(scorer.words, before.words, after.words)
+        changed = changed_words(before.aligned or (), after.aligned or ())
         noise = math.sqrt(min((gains**2).sum(), sum(change.times for side in changed for change in side)))
         tuning = Tuning(len(dev), before.reference_words, before.errors, after.errors)
         return tuning, bool(gains.sum() > _LEAST_EVIDENCE * noise)
 
     def judge(
         self, test: Sequence[Utterance], path: Path, adapted: bool
-    ) -> tuple[Comparison, list[WordChange], list[WordChange]]:
+    ) -> tuple[Comparison[Score], list[WordChange], list[WordChange]]:
         """Compare the model as it was with the recipe. Return that, the words fixed and the words broken."""
         greedy, decoder = self.recognizer.greedy, self.recognizer.decoder
         heard, old, new = [], [], []
@@ -194,11 +208,10 @@ class _Job:
             heard.append(utterance)
             old.append(greedy.decode(frames).text)
             new.append(decoder.decode(frames, utterance.phrases).text if adapted else old[-1])
-        scorer = Scorer.of(heard, self._scoring, path)
-        before, after = scorer.score(old, "unadapted"), scorer.score(new, "adapted")
-        return compare_scores(scorer, [before, after]), *changed_words(
-            scorer.words, before.words, after.words
-        )
+        scorer = Scorer(References.of_utterances(heard, self._scoring, path), self._scoring)
+        before, after = scorer.score(System(old, "unadapted")), scorer.score(System(new, "adapted"))
+        changes = changed_words(before.aligned or (), after.aligned or ())
+        return compare_scores([before, after], self._scoring.gain), *changes
 
     def _hear(
         self, utterances: Sequence[Utterance], task: str, path: Path

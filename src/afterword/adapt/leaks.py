@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from afterword.lm.automaton import END, START
 from afterword.lm.corpus import NUMBER, Corpus, units_of
-from afterword.text.numbers import ENGLISH_NUMBER_WORDS
+from afterword.text.english.number_words import NUMBER_WORDS
 
 _SHORTEST_INSIDE = 6  # words; shorter sentences turn up inside other ones by chance
 _SHORTEST_WHOLE = 3  # "thank you" is in any text
@@ -19,7 +19,7 @@ _RUN = 12  # so many words in a row are a leak, whatever stands around them
 def found_in(corpus: Corpus, texts: Sequence[str]) -> list[bool]:
     """Say of each text whether it, one of its sentences, or a long run of its words stands in the corpus."""
     ids = {word: i for i, word in enumerate(corpus.words)}
-    numbers = [ids.setdefault(word, len(ids)) for word in (NUMBER, *ENGLISH_NUMBER_WORDS)]
+    numbers = [ids.setdefault(word, len(ids)) for word in (NUMBER, *NUMBER_WORDS)]
     split = (
         [unit for token in text.split() for unit in units_of(token, corpus.unit, True)] for text in texts
     )

@@ -20,6 +20,7 @@ app.command()(recognize.adapt)
 app.command()(recognize.transcribe)
 app.command()(scoring.score)
 app.command()(scoring.compare)
+app.command()(scoring.normalize)
 app.add_typer(lm.app, name="lm")
 
 _LIST_OPTIONS = ("--text",)

@@ -1,12 +1,13 @@
 """Options that several commands share, so that they are named and explained once."""
 
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Option
-
-if TYPE_CHECKING:
-    from afterword.stats.scoring import ScoringOptions
 
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON. Rates are fractions.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.", metavar="NAME")]
@@ -17,31 +18,43 @@ PhraseFile = Annotated[
     Option(help="Phrases to favour: one a line, or the columns phrase and weight.", metavar="FILE"),
 ]
 
-Normalizer = Annotated[str, Option(help="none, lower or basic.", metavar="NAME")]
-Unit = Annotated[
-    str, Option(help="word, char, or mixed: by character only in scripts without spaces.", metavar="NAME")
+Normalizer = Annotated[
+    str | None,
+    Option(
+        help="none, lower, basic, english, whisper, or a .toml or .glm file. Default: by language.",
+        metavar="NAME",
+    ),
 ]
-KeywordFile = Annotated[
-    Path | None, Option(help="Words and phrases to score apart, as B-WER.", metavar="FILE")
-]
-SpeakerPattern = Annotated[
-    str | None, Option(help="Finds the speaker in an id, such as '^([^-]+)-'.", metavar="REGEX")
-]
+Language = Annotated[str | None, Option(help="Such as en. Default: the language column.", metavar="CODE")]
 Columns = Annotated[
     str | None, Option(help="The columns of references without a header, such as id,text.", metavar="NAMES")
 ]
-HypothesisColumns = Annotated[str | None, Option(help="The same for hypotheses.", metavar="NAMES")]
 
 
 def column_names(names: str | None) -> list[str] | None:
     return None if names is None else [name.strip().lower() for name in names.split(",")]
 
 
-def scoring_options(
-    normalizer: str, unit: str, keywords: Path | None, pattern: str | None
-) -> "ScoringOptions":
-    from afterword.formats.phrase_file import read_phrases
-    from afterword.stats.scoring import ScoringOptions
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take options in groups. Each dataclass in its signature is spread out for Typer."""
+    own = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {
+        each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)
+    }
+    spread = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for each in own
+        for parameter in (
+            inspect.signature(groups[each.name]).parameters.values() if each.name in groups else [each]
+        )
+    ]
 
-    listed = [phrase.text for phrase in read_phrases(keywords)] if keywords else []
-    return ScoringOptions(normalizer, unit, listed, pattern)
+    @functools.wraps(command)
+    def gathered(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in dataclasses.fields(group)})
+        command(**given)
+
+    gathered.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
+    return gathered

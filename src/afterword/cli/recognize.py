@@ -8,13 +8,17 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from afterword.cli import options
-from afterword.cli.terminal import ProgressBar, harmless, note, print_json
+from afterword.cli.scoring import check_gates, present
+from afterword.cli.scoring_options import PairOptions, ReportOptions, WordOptions, scoring_options
+from afterword.cli.terminal import ProgressBar, harmless, note
 from afterword.errors import counted
 from afterword.models import DEFAULT_MODEL
 from afterword.records import Transcript
 
 
+@options.with_groups
 def adapt(
+    *,
     model: Annotated[str, Option(help="A CTC model's hub name or folder.", metavar="NAME")],
     dev: Annotated[Path, Option(help="Labelled audio to tune on.", metavar="MANIFEST")],
     output: Annotated[Path, Option("--output", "-o", help="The recipe folder to write.", metavar="FOLDER")],
@@ -28,17 +32,13 @@ def adapt(
     phrases: options.PhraseFile = None,
     order: options.Order = 4,
     device: options.Device = "auto",
-    normalizer: options.Normalizer = "basic",
-    unit: options.Unit = "mixed",
-    keywords: options.KeywordFile = None,
-    speaker_pattern: options.SpeakerPattern = None,
-    columns: options.Columns = None,
-    as_json: options.AsJson = False,
+    words: WordOptions,
+    report: ReportOptions,
+    pairs: PairOptions,
 ) -> None:
     """Adapt a recognizer with text and phrases, and judge the gain."""
     from afterword.adapt.job import adapt_model
     from afterword.cli.figures import show_adaptation
-    from afterword.stats.scoring import to_json
 
     with ProgressBar() as progress:
         result = adapt_model(
@@ -50,17 +50,15 @@ def adapt(
             lm=lm,
             phrases=phrases,
             order=order,
-            scoring=options.scoring_options(normalizer, unit, keywords, speaker_pattern),
-            columns=options.column_names(columns),
+            scoring=scoring_options(words, report, pairs=pairs),
+            columns=options.column_names(words.columns),
             device=device,
             progress=progress,
         )
-    if as_json:
-        print_json(to_json(result))
-        for line in result.notes:
-            note(line)
-    else:
-        show_adaptation(result)
+    present(result, report, show_adaptation)
+    for line in result.notes if report.as_json else ():
+        note(line)
+    check_gates(result, report, pairs)
     if result.failures:
         note(f"{counted(len(result.failures), 'utterance')} could not be read, and were left out.", "red")
         raise Exit(1)

@@ -1,66 +1,154 @@
-"""`score` and `compare`."""
+"""`score`, `compare` and `normalize`."""
 
+import itertools
+import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument
+from typer import Argument, Exit, Option
 
 from afterword.cli import options
-from afterword.cli.terminal import print_json
-from afterword.errors import InputError
+from afterword.cli.scoring_options import (
+    FileOptions,
+    PairOptions,
+    ReportOptions,
+    WordOptions,
+    scoring_options,
+)
+from afterword.cli.terminal import harmless, note, print_json
 
-Reference = Annotated[Path, Argument(help="The true transcripts.", metavar="REF")]
+if TYPE_CHECKING:
+    from afterword.scoring.comparison import Comparison
+
+Reference = Annotated[Path, Argument(help="The true transcripts: a file or a folder.", metavar="REF")]
 
 
+@options.with_groups
 def score(
     reference: Reference,
     hypothesis: Annotated[Path, Argument(help="A system's transcripts.", metavar="HYP")],
-    normalizer: options.Normalizer = "basic",
-    unit: options.Unit = "mixed",
-    keywords: options.KeywordFile = None,
-    speaker_pattern: options.SpeakerPattern = None,
-    columns: options.Columns = None,
-    hyp_columns: options.HypothesisColumns = None,
-    as_json: options.AsJson = False,
+    words: WordOptions,
+    files: FileOptions,
+    report: ReportOptions,
 ) -> None:
-    """Measure the word error rate, with an interval over speakers."""
-    from afterword.stats.from_files import compare_files
-    from afterword.stats.scoring import to_json
+    """Measure word or diarization errors, with an interval over speakers."""
+    from afterword.cli.figures import show_score
 
-    scoring = options.scoring_options(normalizer, unit, keywords, speaker_pattern)
-    result = compare_files(
-        reference, [hypothesis], scoring, *map(options.column_names, (columns, hyp_columns))
-    )
-    if as_json:
-        print_json(to_json(result.systems[0]))
-    else:
-        from afterword.cli.figures import show_score
-
-        show_score(result.systems[0])
+    result = _compare(reference, [hypothesis], words, files, report, None)
+    present(result.systems[0], report, show_score)
+    check_gates(result, report, PairOptions())
 
 
+@options.with_groups
 def compare(
     reference: Reference,
     hypotheses: Annotated[list[Path], Argument(help="Two or more systems' transcripts.", metavar="HYP...")],
-    normalizer: options.Normalizer = "basic",
-    unit: options.Unit = "mixed",
-    keywords: options.KeywordFile = None,
-    speaker_pattern: options.SpeakerPattern = None,
-    columns: options.Columns = None,
-    hyp_columns: options.HypothesisColumns = None,
-    as_json: options.AsJson = False,
+    words: WordOptions,
+    files: FileOptions,
+    report: ReportOptions,
+    pairs: PairOptions,
 ) -> None:
     """Say whether one system is really better than another."""
-    from afterword.stats.from_files import compare_files
-    from afterword.stats.scoring import to_json
+    from afterword.cli.figures import show_comparison
+    from afterword.scoring.comparison import check_count
 
-    if len(hypotheses) < 2:
-        raise InputError("compare needs the transcripts of two or more systems. For one, use score")
-    scoring = options.scoring_options(normalizer, unit, keywords, speaker_pattern)
-    result = compare_files(reference, hypotheses, scoring, *map(options.column_names, (columns, hyp_columns)))
-    if as_json:
-        print_json(to_json(result))
+    check_count(len(hypotheses))
+    result = _compare(reference, hypotheses, words, files, report, pairs)
+    present(result, report, show_comparison)
+    check_gates(result, report, pairs)
+
+
+def normalize(
+    file: Annotated[
+        Path | None,
+        Argument(help="Text, or transcripts in any format. Default: standard input.", metavar="[FILE]"),
+    ] = None,
+    language: options.Language = None,
+    normalizer: options.Normalizer = None,
+    columns: options.Columns = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A .jsonl or text file.", metavar="FILE")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON Lines.")] = False,
+) -> None:
+    """Show text as it is scored."""
+    from afterword.formats.files import check_output, decode, files_under, plain_suffix, writing
+    from afterword.scoring.normalizing import normalize_source
+    from afterword.scoring.options import ScoringOptions
+
+    if file == Path("-"):
+        file = None
+    if output:
+        given = [
+            file,
+            Path(normalizer) if normalizer else None,
+            *(files_under(file) if file and file.is_dir() else ()),
+        ]
+        check_output(output, filter(None, given))
+    source = file or decode(sys.stdin.buffer.read(), "standard input")
+    as_json |= plain_suffix(output or file or Path()) == ".jsonl"
+    chosen = ScoringOptions(normalizer, language=language)
+    name, lines = normalize_source(source, chosen, options.column_names(columns), as_json, output)
+    note(f"Normalizer: {name}")
+    if output:
+        with writing(output) as written:
+            written.write("".join(lines).encode(errors="backslashreplace"))
     else:
-        from afterword.cli.figures import show_comparison
+        sys.stdout.writelines(map(harmless, lines) if sys.stdout.isatty() else lines)
 
-        show_comparison(result)
+
+def _compare(
+    reference: Path,
+    hypotheses: list[Path],
+    words: WordOptions,
+    files: FileOptions,
+    report: ReportOptions,
+    pairs: PairOptions | None,
+) -> "Comparison[Any]":
+    import gc
+
+    from afterword.scoring.comparison import compare_scores
+    from afterword.scoring.files import score_each
+
+    chosen, columns = scoring_options(words, report, files, pairs), (words.columns, files.hyp_columns)
+    gc.disable()  # rows form no cycles, and looking for them would take half of the time on large files
+    try:
+        return compare_scores(
+            score_each(reference, hypotheses, chosen, *map(options.column_names, columns)), chosen.gain
+        )
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def present(result: Any, report: ReportOptions, show: Callable[[Any, ReportOptions], None]) -> None:
+    from afterword.scoring.results import Score, to_json
+
+    if not report.as_json:
+        show(result, report)
+        return
+    data = to_json(result)
+    for system, shown in zip(getattr(result, "systems", [result]), data.get("systems", [data]), strict=True):
+        if isinstance(system, Score) and report.top is not None:
+            shown["confusions"] = to_json(system.top_confusions(report.top or sys.maxsize))
+        if isinstance(system, Score) and report.align:
+            shown["alignments"] = to_json(list(itertools.islice(system.alignments(), report.top or None)))
+    print_json(data)
+
+
+def check_gates(result: "Comparison[Any]", report: ReportOptions, pairs: PairOptions) -> None:
+    """Exit with 1 if a gate fails. Among several systems the first is the baseline, and is not judged."""
+    failures = []
+    for system in result.systems[1:] or result.systems:
+        if report.fail_above is not None and system.tally.rate > report.fail_above + 1e-12:
+            failures.append(
+                f"{system.name} has {system.tally.rate:.2%} errors, above {report.fail_above:.2%}"
+            )
+    for pair in result.pairs[: len(result.systems) - 1] if pairs.fail_if_worse else ():
+        if pair.verdict == "worse":
+            failures.append(f"{pair.b} is worse than {pair.a}")
+    for failure in failures:
+        note(f"Failed: {failure}.", "red")
+    if failures:
+        raise Exit(1)

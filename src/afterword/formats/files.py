@@ -60,17 +60,21 @@ def byte_blocks(path: Path) -> Iterator[tuple[int, bytes]]:
 
 
 def text_blocks(path: Path) -> Iterator[str]:
-    """Yield a UTF-8 file in blocks of whole lines, with every line end as "\\n"."""
-    for line, block in byte_blocks(path):
-        try:
-            text = block.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            line += block.count(b"\n", 0, error.start)
-            raise InputError("is not UTF-8 text. Save it with the UTF-8 encoding", path, line) from None
-        if "\0" in text:
-            line += text.count("\n", 0, text.index("\0"))
-            raise InputError("holds zero bytes, as UTF-16 does. Save it with the UTF-8 encoding", path, line)
-        yield text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    """Yield a UTF-8 file in blocks of whole lines."""
+    return (decode(block, path, line) for line, block in byte_blocks(path))
+
+
+def decode(data: bytes, source: PathLike, line: int = 1) -> str:
+    """Return UTF-8 text with every line end as "\\n"."""
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line += data.count(b"\n", 0, error.start)
+        raise InputError("is not UTF-8 text. Save it with the UTF-8 encoding", source, line) from None
+    if "\0" in text:
+        line += text.count("\n", 0, text.index("\0"))
+        raise InputError("holds zero bytes, as UTF-16 does. Save it with the UTF-8 encoding", source, line)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_text(path: Path) -> str:

@@ -1,20 +1,21 @@
-"""Manifests and transcript files: one utterance a row."""
+"""Manifests: tables with one utterance a row."""
 
 import ast
 import contextlib
+import functools
+import itertools
 import json
 import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from afterword.errors import InputError, some
-from afterword.formats import tables
+from afterword.formats import plain_text, tables
 from afterword.formats.files import plain_suffix, read_text
-from afterword.formats.tables import JSON_SUFFIXES, TABLE_SUFFIXES, Row, column_key
+from afterword.formats.tables import JSON_SUFFIXES, TABLE_SUFFIXES, Grid, Row, column_key
 from afterword.records import Utterance
 
 # Our name first, then those of NeMo, Common Voice, Hugging Face audio folders and common usage.
@@ -26,182 +27,256 @@ COLUMNS = {
     "start": ("start", "offset"),
     "end": ("end",),
     "duration": ("duration",),
+    "language": ("language", "locale", "lang"),
     "phrases": ("phrases",),
     "keywords": ("keywords",),
+    **{name: (name,) for name in ("entities", "recording", "words", "nbest", "rank", "score")},
 }
 PREDICTED_TEXT = "pred_text"  # NeMo writes its hypothesis here, and leaves the reference in `text`
 
-LINE_ID = "line {}"  # for text without ids
+_NOT_HEADERS = {"language", "entities", "recording", "words", "nbest", "rank", "score"}  # by themselves
+_KNOWN = {PREDICTED_TEXT, *(alias for name in COLUMNS.keys() - _NOT_HEADERS for alias in COLUMNS[name])}
+_NBEST_ROW = re.compile(r"\d+\t[-+]?[\d.,]+([eE][-+]?\d+)?")
 
-_KNOWN = {PREDICTED_TEXT, *(alias for aliases in COLUMNS.values() for alias in aliases)}
-_ID_LIKE = re.compile(r"\S*[\d_]\S*")
-_SHORT_NUMBER = re.compile(r"\W?[1-9][\d,.:]{0,4}\W?")
+
+class Manifest:
+    """A table's rows, read a column at a time, so that a column that is not needed costs nothing."""
+
+    def __init__(self, rows: list[Row], path: Path, hypotheses: bool = False) -> None:
+        self.rows, self.path = rows, path
+        self.cells = [row.cells for row in rows]
+        self._hypotheses = hypotheses
+        self._names = list(dict.fromkeys(itertools.chain.from_iterable(self.cells)))
+
+    def has(self, column: str) -> bool:
+        return bool(_named(column, self._names, self._hypotheses))
+
+    def values(self, column: str) -> list[Any]:
+        names = _named(column, self._names, self._hypotheses)
+        if len(names) < 2:
+            return [cells.get(names[0]) for cells in self.cells] if names else [None] * len(self.rows)
+        return [next((cells[name] for name in names if name in cells), None) for cells in self.cells]
+
+    def texts(self, column: str) -> list[str | None]:
+        values = self.values(column)
+        kinds = set(map(type, values))
+        if kinds & {list, dict}:
+            line = next(
+                row.line for row, cell in zip(self.rows, values, strict=True) if isinstance(cell, list | dict)
+            )
+            raise InputError(f"{column} must be text, not a list or object", self.path, line)
+        return [None if value is None else str(value).strip() for value in values]
+
+    def required(self, column: str) -> list[str]:
+        texts = self.texts(column)
+        for blank in (None, "") if column == "audio" else (None,):
+            if blank in texts:
+                line, cells = self.rows[texts.index(blank)]
+                named = _named(column, list(cells), self._hypotheses)
+                remedy = "Fill it in" if named else f"Its columns are {some(list(cells), 12)}"
+                raise InputError(f"has no {column!r}. {remedy}", self.path, line)
+        return texts  # type: ignore[return-value]
+
+    def labels(self, column: str) -> list[str | None]:
+        return [text or None for text in self.texts(column)] if self.has(column) else [None] * len(self.rows)
+
+    def lists(self, column: str) -> list[tuple[str, ...] | None]:
+        cells = zip(self.values(column), self.rows, strict=True)
+        return [None if cell is None else entries(cell, column, self.path, row.line) for cell, row in cells]
+
+    @functools.cached_property
+    def audio(self) -> list[Path | None]:
+        return [locate(name, self.path.parent) if name else None for name in self.labels("audio")]
+
+    @functools.cached_property
+    def times(self) -> tuple[list[float | None], list[float | None]]:
+        starts, ends = self.values("start"), self.values("end")
+        if self.has("start") or self.has("end"):
+            for i, (row, duration) in enumerate(zip(self.rows, self.values("duration"), strict=True)):
+                start = starts[i] = tables.number(starts[i], "start", self.path, row.line)
+                end = tables.number(ends[i], "end", self.path, row.line)
+                if start is not None and end is None:
+                    duration = tables.number(duration, "duration", self.path, row.line)
+                    end = start + duration if duration else None
+                if end is not None and end <= (start or 0):
+                    raise InputError(f"ends at {end} s, which is not after its start", self.path, row.line)
+                ends[i] = end
+        return starts, ends
+
+    def ids(self, unique: bool = True) -> list[str]:
+        ids = [text or "" for text in self.texts("id")]
+        if "" in ids:
+            ids = name_by_audio(ids, self.audio, self.times[0])
+        if "" in ids:
+            cause = "has no id, and no audio to name it by. Add an 'id' column"
+            raise InputError(cause, self.path, self.rows[ids.index("")].line)
+        if unique:
+            check_unique(ids, [row.line for row in self.rows], self.path)
+        return ids
 
 
 def read_manifest(
-    path: Path,
-    needs: Sequence[str] = (),
-    columns: Sequence[str] | None = None,
-    *,
-    hypotheses: bool = False,
-    unique: bool = True,
+    path: Path, needs: Sequence[str] = (), columns: Sequence[str] | None = None, *, hypotheses: bool = False
 ) -> list[Utterance]:
     """Read a table whose rows all have the columns in `needs`. `columns` names those of a headerless one."""
-    rows = _read_rows(path, columns, "--hyp-columns" if hypotheses else "--columns")
+    manifest = open_manifest(path, columns, hypotheses)
+    for need in needs:
+        manifest.required(need)
+    fields = zip(
+        manifest.ids(),
+        manifest.audio,
+        manifest.texts("text"),
+        manifest.labels("speaker"),
+        *manifest.times,
+        [phrases or () for phrases in manifest.lists("phrases")],
+        manifest.lists("keywords"),
+        manifest.cells,
+        manifest.labels("language"),
+        strict=True,
+    )
+    return [Utterance(*each) for each in fields]
+
+
+def open_manifest(
+    path: Path,
+    columns: Sequence[str] | None = None,
+    hypotheses: bool = False,
+    text: str | None = None,
+    as_json: bool = False,
+) -> Manifest:
+    """`text` is the file's, if it has been read already."""
+    option = columns_option(hypotheses)
+    if text is None and plain_suffix(path) != ".xlsx":
+        text = read_text(path)
+    if as_json or plain_suffix(path) in JSON_SUFFIXES:
+        rows = tables.read_json_rows(path, text=text)
+    elif text is not None and is_plain_text(path, text, columns):
+        lines = plain_text.lines_of(text)
+        if columns is None:
+            with_ids = plain_text.start_with_ids(plain_text.first_words(lines))
+            columns = plain_text.columns_for(with_ids, option, path)
+        rows = plain_text.rows_of(lines, columns)
+    else:
+        rows = _grid_rows(tables.read_grid(path, _KNOWN, text), columns, option, path)
     if not rows and not hypotheses:
         raise InputError("has no rows", path)
-    layouts: dict[tuple[str, ...], dict[str, str]] = {}
-    utterances = []
-    for row in rows:
-        names = tuple(row.cells)
-        if names not in layouts:
-            layouts[names] = find_columns(names, hypotheses)
-        values = {ours: row.cells[theirs] for ours, theirs in layouts[names].items()}
-        for need in needs:
-            if values.get(need) is None or (need == "audio" and not str(values[need]).strip()):
-                remedy = "Fill it in" if need in values else f"Its columns are {some(names, 12)}"
-                cause = f"has no {need!r}. {remedy}"
-                raise InputError(cause, path, row.line)
-        utterances.append(_utterance(values, row, path))
-    if unique:
-        utterances = name_by_audio(utterances)
-        _check_ids(utterances, rows, path)
-    return utterances
+    return Manifest(rows, path, hypotheses)
 
 
-def find_columns(names: Sequence[str], hypotheses: bool = False) -> dict[str, str]:
+def columns_option(hypotheses: bool) -> str:
+    return "--hyp-columns" if hypotheses else "--columns"
+
+
+def is_plain_text(path: Path, text: str, columns: Sequence[str] | None) -> bool:
+    """A tab here and there is white space. One in every line, or a header, makes a table."""
+    if plain_suffix(path) in TABLE_SUFFIXES:
+        return False
+    if "\t" not in text or (columns and "id" not in columns and len(columns) == 1):
+        return True
+    if tables.read_grid(path, _KNOWN, "\n".join(text.split("\n", 40)[:40])).header is not None:
+        return False
+    return any("\t" not in line and " " in line.strip() for line in text.split("\n"))
+
+
+def find_columns(names: Sequence[str]) -> dict[str, str]:
     """Map our column names to the file's."""
-    present = {column_key(name): name for name in names}
-    found = {}
-    for ours, aliases in COLUMNS.items():
-        wanted = (PREDICTED_TEXT, *aliases) if hypotheses and ours == "text" else aliases
-        if theirs := next((present[alias] for alias in wanted if alias in present), None):
-            found[ours] = theirs
-    return found
+    return {column: found[0] for column in COLUMNS if (found := _named(column, names, False))}
 
 
-def name_by_audio(utterances: list[Utterance]) -> list[Utterance]:
-    """Give utterances without an id their file's name, with as much of its path as tells them apart."""
+def _named(column: str, names: Sequence[str], hypotheses: bool) -> list[str]:
+    aliases = (PREDICTED_TEXT, *COLUMNS[column]) if hypotheses and column == "text" else COLUMNS[column]
+    return [name for alias in aliases for name in names if column_key(name) == alias]
 
-    def name(utterance: Utterance, depth: int) -> str:
-        assert utterance.audio is not None
-        parts = utterance.audio.absolute().parts
-        base = "/".join(parts[-depth:]).lstrip("/") if depth else utterance.audio.stem
-        return base if utterance.start is None else f"{base}_{utterance.start:.2f}"
 
-    named = list(utterances)
-    pending = [i for i, utterance in enumerate(utterances) if utterance.audio and not utterance.id]
-    for depth in range(8):
+def name_by_audio(
+    ids: Sequence[str], audio: Sequence[Path | None], starts: Sequence[float | None]
+) -> list[str]:
+    """Fill in blank ids with the audio file's name, and as much of its path as tells them apart."""
+
+    def name(i: int, depth: int) -> str:
+        file, start = audio[i], starts[i]
+        assert file is not None
+        base = "/".join(file.absolute().parts[-depth:]).lstrip("/") if depth else file.stem
+        return base if start is None else f"{base}_{start:.2f}"
+
+    named = list(ids)
+    pending = [i for i, given in enumerate(ids) if audio[i] and not given]
+    for depth in (*range(8), 0):  # true repeats get their short name back, and the caller reports them
         for i in pending:
-            named[i] = replace(utterances[i], id=name(utterances[i], depth))
+            named[i] = name(i, depth)
         if pending:
-            uses = Counter(utterance.id for utterance in named)
-            pending = [i for i in pending if uses[named[i].id] > 1]
-    for i in pending:  # true repeats, which the caller reports
-        named[i] = replace(utterances[i], id=name(utterances[i], 0))
+            uses = Counter(named)
+            pending = [i for i in pending if uses[named[i]] > 1]
     return named
 
 
-def _read_rows(path: Path, columns: Sequence[str] | None, option: str) -> list[Row]:
-    suffix = plain_suffix(path)
-    if suffix in JSON_SUFFIXES:
-        return tables.read_json_rows(path)
-    if suffix not in TABLE_SUFFIXES and "\t" not in (text := read_text(path)):
-        return _text_rows(text, columns, option, path)
-    grid = tables.read_grid(path, _KNOWN)
+def check_unique(ids: Sequence[str], lines: Sequence[int], path: Path) -> None:
+    if len(set(ids)) < len(ids):
+        first_lines: dict[str, int] = {}
+        for name, line in zip(ids, lines, strict=True):
+            if name in first_lines:
+                raise InputError(
+                    f"repeats the id {name!r} of line {first_lines[name]}. Ids must differ", path, line
+                )
+            first_lines[name] = line
+
+
+def _grid_rows(grid: Grid, columns: Sequence[str] | None, option: str, path: Path) -> list[Row]:
     if columns and grid.header is not None:  # the user says there is none, so only a sure one is skipped
         header = grid.rows[grid.header][1]
         if sum(column_key(cell) in _KNOWN for cell in header) < min(2, len(header)):
             grid = grid._replace(header=None)
-    if grid.header is None and columns is None:
-        narrow = all(len(cells) < 2 for _, cells in grid.rows)
-        if grid.rows and (narrow or grid.line_wider_than(2)):
-            cause = f"has no header that names id, audio or text. Add one, or name the columns with {option}"
-            raise InputError(cause, path, grid.rows[0][0])
-        columns = ("id", "text")
+    if grid.header is None and columns is None and not (columns := _headerless_columns(grid)):
+        cause = f"has no header that names id, audio or text. Add one, or name the columns with {option}"
+        raise InputError(cause, path, grid.rows[0][0])
     return tables.name_columns(grid, path, columns)
 
 
-def _text_rows(text: str, columns: Sequence[str] | None, option: str, path: Path) -> list[Row]:
-    """Read lines that are each an id and its text, or text alone, which the line number then identifies."""
-    lines = text.removesuffix("\n").split("\n") if text else []
-    if columns is None:
-        firsts = [line.split(None, 1)[0] for line in lines if line.strip()]
-        id_like = sum(bool(_ID_LIKE.fullmatch(first)) for first in firsts)
-        if id_like == len(firsts) and not any(map(_SHORT_NUMBER.fullmatch, firsts)):
-            columns = ("id", "text")
-        elif id_like * 2 <= len(firsts):
-            columns = ("text",)
-        else:
-            cause = f"its lines may or may not start with ids. Say which: {option} id,text or {option} text"
-            raise InputError(cause, path)
-    if "id" not in columns:
-        return [Row(n, {"id": LINE_ID.format(n), "text": line}) for n, line in enumerate(lines, 1)]
-    split = (
-        (n, [*line.split(None, len(columns) - 1), *[""] * len(columns)]) for n, line in enumerate(lines, 1)
-    )
-    return [Row(n, dict(zip(columns, cells, strict=False))) for n, cells in split if cells[0]]
+def _headerless_columns(grid: Grid) -> Sequence[str] | None:
+    if not grid.line_wider_than(2):
+        return ("id", "text") if any(len(cells) > 1 for _, cells in grid.rows) or not grid.rows else None
+    sample = [[*map(str, cells), "", ""] for _, cells in grid.rows[:100]]
+    if grid.line_wider_than(4):
+        return None
+    if all(_NBEST_ROW.fullmatch("\t".join(cell.strip() for cell in cells[1:3])) for cells in sample):
+        # Two times would fit as well, but ranks start at 0 or 1 and stand under one id.
+        repeated = len({cells[0] for cells in sample}) < len(sample) or len(sample) == 1
+        ranked = all(cells[1].strip() in ("0", "1") for cells in sample)
+        return ("id", "rank", "score", "text") if repeated or ranked else None
+    if all(_lists_words_of(cells[2], cells[1]) for cells in sample):
+        return "id", "text", "keywords", "phrases"
+    return None
 
 
-def _utterance(values: dict[str, Any], row: Row, path: Path) -> Utterance:
-    def text(column: str) -> str | None:
-        value = values.get(column)
-        if isinstance(value, list | dict):
-            raise InputError(f"{column} must be text, not a list or object", path, row.line)
-        return None if value is None else str(value).strip()
-
-    start = end = None
-    if "start" in values or "end" in values:
-        start, end = (tables.number(values.get(name), name, path, row.line) for name in ("start", "end"))
-        if start is not None and end is None:
-            duration = tables.number(values.get("duration"), "duration", path, row.line)
-            end = start + duration if duration else None
-        if end is not None and end <= (start or 0):
-            raise InputError(f"ends at {end} s, which is not after its start", path, row.line)
-    audio, keywords = text("audio"), values.get("keywords")
-    return Utterance(
-        id=text("id") or "",
-        audio=_locate(audio, path.parent) if audio else None,
-        text=text("text"),
-        speaker=text("speaker") or None,
-        start=start,
-        end=end,
-        phrases=_entries(values.get("phrases"), "phrases", path, row.line),
-        keywords=None if keywords is None else _entries(keywords, "keywords", path, row.line),
-        columns=row.cells,
-    )
+def _lists_words_of(cell: str, text: str) -> bool:
+    try:
+        listed = json.loads(cell)
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(listed, list) and all(isinstance(entry, str) and entry in text for entry in listed)
 
 
-def _locate(audio: str, folder: Path) -> Path:
+def locate(audio: str, folder: Path) -> Path:
     """Find audio beside the manifest, under Windows separators, or in Common Voice's `clips` folder."""
     places = [folder / audio, folder / audio.replace("\\", "/"), folder / "clips" / audio]
     return next((place for place in places if os.path.exists(place)), places[0])
 
 
-def _entries(value: Any, column: str, path: Path, line: int) -> tuple[str, ...]:
+def structured(value: Any, column: str, path: Path, line: int) -> Any:
+    """Return a cell's list or object, also where the cell is text that spells one."""
+    if not (isinstance(value, str) and value.lstrip().startswith(("[", "{"))):
+        return value
+    for parse in (json.loads, ast.literal_eval):  # pandas writes lists as Python does
+        with contextlib.suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return parse(value.strip())
+    raise InputError(f'{column} is not a whole list such as ["a", "b"]', path, line)
+
+
+def entries(value: Any, column: str, path: Path, line: int) -> tuple[str, ...]:
     """Read a list, or a cell that spells one: ["a", "b"], or entries between semicolons, bars or commas."""
-    if value is None:
-        return ()
-    if isinstance(value, str) and value.lstrip().startswith("["):
-        for parse in (json.loads, ast.literal_eval):  # pandas writes lists as Python does
-            with contextlib.suppress(ValueError, SyntaxError, RecursionError, MemoryError):
-                value = parse(value.strip())
-                break
-        else:
-            raise InputError(f'{column} is not a whole list such as ["a", "b"]', path, line)
+    value = structured(value, column, path, line)
     if not isinstance(value, list | dict):
         value = re.split(r"[;|\n]|,(?!\d)", str(value))
     if isinstance(value, dict) or not all(isinstance(entry, str) for entry in value):
         raise InputError(f"{column} must be a list of texts", path, line)
     return tuple(filter(None, map(str.strip, value)))
-
-
-def _check_ids(utterances: list[Utterance], rows: list[Row], path: Path) -> None:
-    first_lines: dict[str, int] = {}
-    for utterance, row in zip(utterances, rows, strict=True):
-        if not utterance.id:
-            raise InputError("has no id, and no audio to name it by. Add an 'id' column", path, row.line)
-        if utterance.id in first_lines:
-            cause = f"repeats the id {utterance.id!r} of line {first_lines[utterance.id]}. Ids must differ"
-            raise InputError(cause, path, row.line)
-        first_lines[utterance.id] = row.line

@@ -1,8 +1,9 @@
-"""Phrase and keyword files: one entry a line, or a table with the columns `phrase` and `weight`."""
+"""Phrase and keyword files: one entry a line, or a table with a `phrase` column."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from afterword.errors import InputError, warn
 from afterword.formats import tables
@@ -13,25 +14,43 @@ from afterword.records import Phrase
 _TEXT_COLUMNS = ("phrase", "phrases", "keyword", "keywords")
 _NEEDS_HEADER = "has several columns but no header. Add the header: phrase, weight"
 _WEIGHTED = re.compile(r"\D[,;]\s*[\d.]+\s*$")
-_KNOWN = {*_TEXT_COLUMNS, "weight", "sounds_like"}
+_KNOWN = {*_TEXT_COLUMNS, "weight", "sounds_like", "type"}
 
 
 def read_phrases(path: Path) -> list[Phrase]:
     phrases, respelled = [], False
+    for line, text, cells in _entries(path):
+        weight = tables.number(cells.get("weight"), "weight", path, line)
+        respelled |= bool(cells.get("sounds_like"))
+        phrases.append(Phrase(text, 1.0 if weight is None else weight))
+    if respelled:
+        warn(f"{path}: the sounds_like column is not used; phrases are matched by their own spelling.")
+    return phrases
+
+
+def read_keywords(path: Path) -> tuple[list[str], dict[str, list[str]]]:
+    """Return all entries, and those with a `type` under it."""
+    keywords: list[str] = []
+    by_type: dict[str, list[str]] = {}
+    for _, text, cells in _entries(path):
+        keywords.append(text)
+        if kind := str(cells.get("type") or "").strip():
+            by_type.setdefault(kind, []).append(text)
+    return keywords, by_type
+
+
+def _entries(path: Path) -> Iterator[tuple[int, str, dict[str, Any]]]:
+    found = False
     for line, row in _rows(path):
         cells = {column_key(name): cell for name, cell in row.items()}
         column = next((name for name in _TEXT_COLUMNS if name in cells), None)
         if column is None or isinstance(cells[column], list | dict | None):
             raise InputError("has no text under 'phrase'", path, line)
-        weight = tables.number(cells.get("weight"), "weight", path, line)
-        respelled |= bool(cells.get("sounds_like"))
         if text := " ".join(str(cells[column]).split()):
-            phrases.append(Phrase(text, 1.0 if weight is None else weight))
-    if not phrases:
+            found = True
+            yield line, text, cells
+    if not found:
         raise InputError("holds no phrases", path)
-    if respelled:
-        warn(f"{path}: the sounds_like column is not used; phrases are matched by their own spelling.")
-    return phrases
 
 
 def _rows(path: Path) -> Sequence[Row]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -34,7 +35,10 @@ def collect_utterances(sources: Iterable[Source]) -> list[Utterance]:
             utterances += [Utterance("", file) for file in new]
         else:
             utterances += read_manifest(path, ("audio",))
-    utterances = name_by_audio(utterances)
+    names = name_by_audio(
+        *([getattr(each, name) for each in utterances] for name in ("id", "audio", "start"))
+    )
+    utterances = [replace(each, id=name) for each, name in zip(utterances, names, strict=True)]
     if repeated := [name for name, uses in Counter(each.id for each in utterances).items() if uses > 1]:
         raise InputError(f"the inputs repeat the ids {some(repeated)}. Ids must differ")
     return utterances

@@ -16,6 +16,7 @@ TABLE_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".xlsx")
 
 _ROWS_ABOVE_HEADER = 20
 _ID_LIKE = re.compile(r"\d")
+_JSON = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes a blank as NaN
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -32,7 +33,8 @@ class Grid(NamedTuple):
 
     def line_wider_than(self, columns: int) -> int | None:
         """Return the first line that has something past so many columns."""
-        return next((line for line, cells in self.rows if any(map(_filled, cells[columns:]))), None)
+        wide = (row for row in self.rows if len(row[1]) > columns)
+        return next((line for line, cells in wide if any(map(_filled, cells[columns:]))), None)
 
 
 def column_key(name: object) -> str:
@@ -40,40 +42,42 @@ def column_key(name: object) -> str:
     return re.sub(r"[\s-]+", "_", str(name).strip().lower())
 
 
-def read_json_rows(path: Path, bare_text: str | None = None) -> list[Row]:
+def read_json_rows(path: Path, bare_text: str | None = None, text: str | None = None) -> list[Row]:
     """Read JSON Lines or one JSON list. With `bare_text`, a string is a row with that one column."""
-    text = read_text(path)
-    whole = text.lstrip().startswith("[")
+    text = read_text(path) if text is None else text
+    if text.lstrip().startswith("["):
+        values = [(1, value) for value in parse_json(text, path)]
+    else:
+        lines = enumerate(text.split("\n"), 1)
+        values = [(line, parse_json(source, path, line)) for line, source in lines if source.strip()]
     rows = []
-    for line, source in [(1, text)] if whole else enumerate(text.split("\n"), 1):
-        if not source.strip():
-            continue
-        try:
-            value = json.loads(source, parse_constant=lambda _: None)  # pandas writes a blank as NaN
-        except json.JSONDecodeError as error:
-            cause = f"is not valid JSON ({error.msg}). Each line must be one whole object"
-            raise InputError(cause, path, line + error.lineno - 1) from None
-        except (RecursionError, ValueError):
-            raise InputError(
-                "holds JSON that is nested too deeply or too long a number", path, line
-            ) from None
-        for cells in value if whole else [value]:
-            if bare_text and isinstance(cells, str):
-                cells = {bare_text: cells}
-            if not isinstance(cells, dict):
-                raise InputError('expected an object such as {"id": ..., "text": ...}', path, line)
-            rows.append(Row(line, cells))
+    for line, cells in values:
+        if bare_text and isinstance(cells, str):
+            cells = {bare_text: cells}
+        if not isinstance(cells, dict):
+            raise InputError('expected an object such as {"id": ..., "text": ...}', path, line)
+        rows.append(Row(line, cells))
     return rows
 
 
-def read_grid(path: Path, known: Collection[str]) -> Grid:
+def parse_json(source: str, path: Path, line: int = 1) -> Any:
+    try:
+        return _JSON.decode(source)
+    except json.JSONDecodeError as error:
+        cause = f"is not valid JSON ({error.msg}). Give one list, or one whole object a line"
+        raise InputError(cause, path, line + error.lineno - 1) from None
+    except (RecursionError, ValueError):
+        raise InputError("holds JSON that is nested too deeply or too long a number", path, line) from None
+
+
+def read_grid(path: Path, known: Collection[str], text: str | None = None) -> Grid:
     """Read a sheet or delimited text. The header is the early row that names most `known` columns."""
     if plain_suffix(path) == ".xlsx":
         rows = [(line, cells) for line, cells in _sheet_rows(path) if any(map(_filled, cells))]
     else:
-        text = read_text(path)
+        text = read_text(path) if text is None else text
         split = _delimited_rows(text, _delimiter(text, known, path), path)
-        rows = [(line, cells) for line, cells in split if any(map(_filled, cells))]
+        rows = [(line, cells) for line, cells in split if any(map(str.strip, cells))]
     return Grid(rows, _find_header([cells for _, cells in rows[:_ROWS_ABOVE_HEADER]], known))
 
 
@@ -89,18 +93,21 @@ def name_columns(grid: Grid, path: Path, names: Sequence[str] | None = None) -> 
             raise InputError(f"the header repeats {some(repeated)}", path, line)
     rows = []
     for line, cells in body:
-        if any(map(_filled, cells[len(names) :])):
-            cause = (
-                f"has {len(cells)} cells for {len(names)} columns. Quote any cell that holds the separator"
-            )
-            raise InputError(cause, path, line)
-        cells = cells + [""] * (len(names) - len(cells))
-        rows.append(Row(line, {name: cell for name, cell in zip(names, cells, strict=False) if name}))
+        if len(cells) != len(names):
+            if any(map(_filled, cells[len(names) :])):
+                cause = f"has {len(cells)} cells for {len(names)} columns"
+                raise InputError(f"{cause}. Quote any cell that holds the separator", path, line)
+            cells = cells + [""] * (len(names) - len(cells))
+        named = dict(zip(names, cells, strict=False))
+        named.pop("", None)
+        rows.append(Row(line, named))
     return rows
 
 
 def number(value: Any, column: str, path: Path, line: int) -> float | None:
     """Read a cell as a number that is not negative, or None if it is blank."""
+    if type(value) is float and 0 <= value < 1e15:
+        return value
     text = "" if value is None else str(value).strip()
     if not text:
         return None

@@ -54,7 +54,7 @@ def manifest_lines(transcripts: Iterable[Transcript], folder: Path | None) -> It
         row: dict[str, Any] = {"id": utterance.id}
         row |= {name: cell for name, cell in utterance.columns.items() if column_key(name) not in replaced}
         if utterance.audio:
-            row[names.get("audio", "audio")] = _rebased(utterance.audio, folder)
+            row[names.get("audio", "audio")] = rebased(utterance.audio, folder)
         row["text"] = transcript.text
         row["words"] = [word._asdict() for word in transcript.words]
         row["nbest"] = [
@@ -64,7 +64,7 @@ def manifest_lines(transcripts: Iterable[Transcript], folder: Path | None) -> It
         yield json.dumps(row, ensure_ascii=False, default=str) + "\n"
 
 
-def _rebased(audio: Path, folder: Path | None) -> str:
+def rebased(audio: Path, folder: Path | None) -> str:
     absolute = audio.parent.resolve() / audio.name
     if folder is None or absolute.drive != folder.drive:
         return str(absolute)

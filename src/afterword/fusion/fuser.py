@@ -62,5 +62,5 @@ def report_unspellable(phrases: Sequence[str]) -> None:
     if distinct := list(dict.fromkeys(phrases)):
         warn(
             f"The model cannot spell {counted(len(distinct), 'phrase')}: {some(distinct)}. "
-            "Write them as the model would (for most models, numbers as words)."
+            "Write them in the model's own characters."
         )

@@ -10,11 +10,11 @@ from afterword.compiled import Records, index, kernel, read_only
 from afterword.errors import InputError, some
 from afterword.fusion import trie
 from afterword.fusion.spelling import UNSPELLABLE, Alphabet, code_points
+from afterword.fusion.spoken_forms import stand_ins
 from afterword.lm.automaton import END, UNKNOWN
 from afterword.lm.corpus import NUMBER, SPACE
 from afterword.lm.model import SPACE_WORDS, NgramModel
 from afterword.text import folding
-from afterword.text.numbers import ENGLISH_NUMBER_WORDS
 
 IN_NUMBER = 2  # a reserved node: inside a digit string
 AFTER_WORD = 3  # a reserved node, for character models: a space is owed if another word follows
@@ -45,10 +45,12 @@ def build_lexicon(lm: NgramModel, alphabet: Alphabet) -> Lexicon:
     unknown = max(unigrams[UNKNOWN], unigrams[END:].min() - math.log(10))
     number = lm.ids.get(NUMBER, max(numbers, key=unigrams.__getitem__, default=UNKNOWN))
     ids = np.arange(len(spellings), dtype=np.uint32)
-    if lm.unit == "word" and (stand_in := _spoken_number(spellings, unigrams, number)) != UNKNOWN:
-        spellings = ["" if word in ENGLISH_NUMBER_WORDS else word for word in spellings]
-        spellings += [word.translate(alphabet) for word in ENGLISH_NUMBER_WORDS]
-        ids = np.append(ids, np.full(len(ENGLISH_NUMBER_WORDS), stand_in, np.uint32))
+    if lm.unit == "word" and (others := stand_ins(folded, unigrams, number)):
+        spellings = [
+            "" if word in others else spelling for word, spelling in zip(folded, spellings, strict=True)
+        ]
+        spellings += [word.translate(alphabet) for word in others]
+        ids = np.append(ids, np.array(list(others.values()), np.uint32))
 
     # Likeliest first: then a node's first visitor sets its look-ahead, and of two words that fold alike
     # the likelier is kept.
@@ -64,20 +66,6 @@ def build_lexicon(lm: NgramModel, alphabet: Alphabet) -> Lexicon:
         nodes["ahead"] = 0  # each character is scored as it comes
     lift = float(unknown - unigrams[UNKNOWN])
     return Lexicon(read_only(nodes), lm.unit == "char", lm.ids.get(SPACE, UNKNOWN), lift)
-
-
-def _spoken_number(spellings: list[str], unigrams: NDArray[np.float64], digits: int) -> int:
-    """Return the one word as which to score all spoken numbers, or UNKNOWN to score each as itself.
-
-    Notes write "60 units". An LM of them may know "six" and not "sixty", and would then change the dose.
-    """
-    wanted = set(ENGLISH_NUMBER_WORDS)
-    known = [i for i, word in enumerate(spellings) if word in wanted]
-    if wanted == {spellings[i] for i in known}:
-        return UNKNOWN
-    if len(spellings) > 1000 and "the" not in spellings:
-        return UNKNOWN  # not English, and "ten" or "six" are words elsewhere too
-    return digits if digits != UNKNOWN else max(known, key=unigrams.__getitem__, default=UNKNOWN)
 
 
 def _fold_word(word: str, already_folded: bool) -> str:

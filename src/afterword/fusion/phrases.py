@@ -14,9 +14,12 @@ from afterword.compiled import Records, read_only
 from afterword.errors import InputError, some
 from afterword.fusion import phrase_automaton, trie
 from afterword.fusion.spelling import UNSPELLABLE, Alphabet, code_points
+from afterword.fusion.spoken_forms import QUANTITY_WORDS
 from afterword.records import Phrase
 from afterword.text import folding
-from afterword.text.numbers import ENGLISH_NUMBER_WORDS
+from afterword.text.english import as_spoken
+from afterword.text.english.abbreviations import TITLES
+from afterword.text.english.number_words import NUMBER_WORDS
 
 Phrases: TypeAlias = Iterable[str | Phrase] | Mapping[str, float]  # a mapping gives weights
 
@@ -26,8 +29,8 @@ MAX_WEIGHT = 1000.0
 
 NO_PHRASES = read_only(np.zeros(0, phrase_automaton.NODE))
 
-_NUMBER_WORDS = frozenset(ENGLISH_NUMBER_WORDS)
-_SHORTEST_PART = 3  # letters; a unit such as "mg" is not worth a bonus of its own
+_DIGIT = re.compile("[0-9]")
+_SHORTEST_PART = 3  # letters
 _RUN = re.compile(r"[^\W_]+")
 
 
@@ -45,10 +48,15 @@ def compile_phrases(phrases: Sequence[str | Phrase], alphabet: Alphabet) -> Phra
     folded, entries = entries, entries.translate(alphabet)
     unspellable: tuple[str, ...] = ()
     flat = [False] * len(texts)
-    if UNSPELLABLE in entries or " " in entries or _has_number(folded.split()):
-        spelled = zip(texts, entries.split("\n"), strict=True)
-        unspellable = tuple(text for text, entry in spelled if UNSPELLABLE in entry)
-        whole = zip(folded.split("\n"), weights, strict=True)
+    if UNSPELLABLE in entries or " " in entries or _has_number(folded.split()) or _DIGIT.search(folded):
+        forms = list(zip(folded.split("\n"), weights, strict=True))
+        spoken = _spoken_forms(texts, [form for form, _ in forms])
+        unspellable = tuple(
+            text
+            for i, (text, entry) in enumerate(zip(texts, entries.split("\n"), strict=True))
+            if UNSPELLABLE in entry and UNSPELLABLE in spoken.get(i, UNSPELLABLE).translate(alphabet)
+        )
+        whole = forms + [(form, weights[i]) for i, form in spoken.items()]
         parts = [
             part._replace(text=part.text.translate(alphabet)) for each in whole for part in _parts(*each)
         ]
@@ -106,7 +114,15 @@ def _separate(phrases: Sequence[str | Phrase]) -> tuple[Sequence[str], list[floa
 
 
 def _has_number(words: Sequence[str]) -> bool:
-    return not _NUMBER_WORDS.isdisjoint(words) or (bool(words) and folding.is_number(min(words)))
+    return not NUMBER_WORDS.isdisjoint(words) or (bool(words) and folding.is_number(min(words)))
+
+
+def _spoken_forms(texts: Sequence[str], folded: Sequence[str]) -> dict[int, str]:
+    """Spell out the phrases that hold digits or titles, for a model that writes words."""
+    places = [i for i, form in enumerate(folded) if _DIGIT.search(form) or form.partition(" ")[0] in TITLES]
+    said = as_spoken("\n".join([texts[i] for i in places])).split("\n") if places else []
+    forms = {i: " ".join(folding.fold(text).split()) for i, text in zip(places, said, strict=True)}
+    return {i: form for i, form in forms.items() if form and form != folded[i]}
 
 
 class _Part(NamedTuple):
@@ -123,7 +139,7 @@ def _parts(entry: str, weight: float) -> list[_Part]:
         # A word of no weight earns nothing, but is exempt from the unknown-word cost.
         parts += [_Part(word, 0.0) for word in words]
         if _has_number(words):
-            groups = itertools.groupby(words, lambda word: _has_number([word]))
+            groups = itertools.groupby(words, lambda word: word in QUANTITY_WORDS or _has_number([word]))
             runs = (" ".join(run) for number, run in groups if not number)
             parts += [_Part(run, weight) for run in runs if len(run) >= _SHORTEST_PART]
     return parts

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from afterword.errors import InputError, some, warn
 from afterword.formats.files import files_under, plain_suffix, text_blocks
-from afterword.formats.manifest import read_manifest
+from afterword.formats.manifest import open_manifest
 from afterword.formats.sources import is_media
 from afterword.formats.tables import TABLE_SUFFIXES
 from afterword.lm.automaton import END, SPECIAL_WORDS, START
@@ -65,7 +65,7 @@ def text_files(paths: Sequence[Path]) -> list[Path]:
 def read_document(path: Path) -> Document:
     """Read plain text, or the `text` column of a table."""
     if plain_suffix(path) in TABLE_SUFFIXES:
-        return as_document(row.text or "" for row in read_manifest(path, needs=("text",), unique=False))
+        return as_document(open_manifest(path).required("text"))
     return text_blocks(path)
 
 

@@ -1,25 +1,77 @@
-"""The edits that turn a reference into a hypothesis, at unit cost."""
+"""The edits that turn a reference into a hypothesis."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
+from afterword.errors import InputError
+
 Words = Sequence[str]
+
+KINDS = ("replace", "delete", "insert")
+REPLACE, DELETE, INSERT = range(3)  # the kinds, in arrays
+COSTS = {"unit": (1, 1), "sclite": (4, 3)}  # of a substitution, and of a deletion or insertion
+
+_LONG = 1000  # words
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What an alignment may do, and at what cost."""
+
+    costs: str = "unit"
+    merge_compounds: bool = False
+    fragments: bool = False
+
+    def __post_init__(self) -> None:
+        if self.costs not in COSTS:
+            raise InputError(f"there are no costs {self.costs!r}. Use one of: {', '.join(COSTS)}")
 
 
 class Edit(NamedTuple):
-    kind: str  # "replace", "delete" or "insert"
+    kind: str  # one of KINDS
     reference: int  # the position in each sequence
     hypothesis: int
 
 
-def edits(reference: Words, hypothesis: Words) -> list[Edit]:
+class Alignment(NamedTuple):
+    """Where a text offered choices, its words here are the ones chosen."""
+
+    reference: Words
+    hypothesis: Words
+    edits: Sequence[Edit]
+
+    def columns(self) -> Iterator[Edit]:
+        """Yield the edits and, as kind "equal", the matches between them."""
+        i = j = 0
+        for edit in (*self.edits, Edit("", len(self.reference), 0)):
+            for _ in range(edit.reference - i):
+                yield Edit("equal", i, j)
+                i, j = i + 1, j + 1
+            if edit.kind:
+                yield edit
+                i, j = i + (edit.kind != "insert"), j + (edit.kind != "delete")
+
+
+def unit_edits(reference: Words, hypothesis: Words) -> list[tuple[str, int, int]]:
     """Return a shortest list of edits, in memory linear in the input."""
-    if reference == hypothesis:
-        return []
-    ids: dict[str, int] = {}  # RapidFuzz would compare the words' hashes, which can collide
-    ours = [ids.setdefault(word, len(ids)) for word in reference]
-    theirs = [ids.get(word, len(ids)) for word in hypothesis]
-    hint = len(ours) // 8 if len(ours) > 1000 else None
-    return list(map(Edit._make, Levenshtein.editops(ours, theirs, score_hint=hint).as_list()))
+    if len(reference) < _LONG:
+        found: Any = Levenshtein.editops(reference, hypothesis)
+    else:
+        found = Levenshtein.editops(*_numbered(reference, hypothesis), score_hint=len(reference) // 8)
+    return found.as_list()  # type: ignore[no-any-return]
+
+
+def distance(reference: Words, hypothesis: Words) -> int:
+    if len(reference) < _LONG:
+        return Levenshtein.distance(reference, hypothesis)
+    return Levenshtein.distance(*_numbered(reference, hypothesis), score_hint=len(reference) // 8)
+
+
+def _numbered(reference: Words, hypothesis: Words) -> tuple[list[int], list[int]]:
+    """Give the commonest words the numbers under 256, which RapidFuzz looks up without hashing."""
+    ids = {word: i for i, (word, _) in enumerate(Counter(reference).most_common(), 1)}
+    return list(map(ids.__getitem__, reference)), [ids.get(word, 0) for word in hypothesis]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from afterword.metrics.alignment import Edit, Words, edits
+from afterword.metrics.alignment import Alignment, Edit, Words
 
 
 class WordChange(NamedTuple):
@@ -16,23 +16,25 @@ class WordChange(NamedTuple):
 
 
 def changed_words(
-    references: Sequence[Words], before: Sequence[Words], after: Sequence[Words]
+    before: Sequence[Alignment], after: Sequence[Alignment]
 ) -> tuple[list[WordChange], list[WordChange]]:
     """Return the errors that only `before` makes (fixed) and that only `after` makes (broken)."""
     fixed: Counter[tuple[str, str]] = Counter()
     broken: Counter[tuple[str, str]] = Counter()
-    for reference, old, new in zip(references, before, after, strict=True):
+    for old, new in zip(before, after, strict=True):
         if old != new:
-            was, now = _mistakes(reference, old), _mistakes(reference, new)
+            was, now = _mistakes(*old), _mistakes(*new)
             fixed.update(mistake for place, mistake in was.items() if place not in now)
             broken.update(mistake for place, mistake in now.items() if place not in was)
     return _ranked(fixed), _ranked(broken)
 
 
-def _mistakes(reference: Words, hypothesis: Words) -> dict[tuple[int, int], tuple[str, str]]:
+def _mistakes(
+    reference: Words, hypothesis: Words, edits: Sequence[Edit]
+) -> dict[tuple[int, int], tuple[str, str]]:
     """Map each place to its (right, wrong) pair. One word's pieces stay together: "met form in"."""
     mistakes = {}
-    for run in _runs(edits(reference, hypothesis)):
+    for run in _runs(edits):
         words = [edit.reference for edit in run if edit.kind != "insert"]
         written = [hypothesis[edit.hypothesis] for edit in run if edit.kind != "delete"]
         if len(words) <= 1:

@@ -3,15 +3,20 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from afterword.metrics.alignment import Edit, Words
+from afterword.metrics.alignment import KINDS, Alignment, Words
 
 
 class KeywordCounts(NamedTuple):
     words: int  # reference words inside a keyword
-    errors: int  # on those, plus inserted words inside a keyword
+    substitutions: int  # of those
+    deletions: int
+    insertions: int  # of words inside a keyword
     in_reference: int  # whole occurrences
     in_hypothesis: int
     found: int  # occurrences in the reference that came out with no error
+
+
+_NONE = KeywordCounts(0, 0, 0, 0, 0, 0, 0)
 
 
 class Keywords:
@@ -22,6 +27,8 @@ class Keywords:
             self._lengths.setdefault(phrase[0], set()).add(len(phrase))
 
     def spans(self, words: Words) -> list[range]:
+        if self._lengths.keys().isdisjoint(words):
+            return []
         return [
             range(i, i + length)
             for i, word in enumerate(words)
@@ -30,16 +37,20 @@ class Keywords:
         ]
 
 
-def count_keywords(
-    lists: Sequence[Keywords], reference: Words, hypothesis: Words, changes: Sequence[Edit]
-) -> KeywordCounts:
-    spoken, written = (
-        {span for each in lists for span in each.spans(side)} for side in (reference, hypothesis)
-    )
+def count_keywords(lists: Sequence[Keywords], alignment: Alignment) -> KeywordCounts:
+    spoken, written = ({span for each in lists for span in each.spans(side)} for side in alignment[:2])
+    if not (spoken or written):
+        return _NONE
     listed, listed_written = ({i for span in spans for i in span} for spans in (spoken, written))
-    wrong = {edit.reference for edit in changes if edit.kind != "insert"}
-    inserted = [edit for edit in changes if edit.kind == "insert"]
-    split_before = {edit.reference for edit in inserted}
-    errors = len(wrong & listed) + sum(edit.hypothesis in listed_written for edit in inserted)
-    found = sum(wrong.isdisjoint(span) and split_before.isdisjoint(span[1:]) for span in spoken)
-    return KeywordCounts(len(listed), errors, len(spoken), len(written), found)
+    kinds = [
+        kind for kind, i, j in alignment.edits if (j in listed_written if kind == "insert" else i in listed)
+    ]
+    found = sum(unharmed(spoken, alignment))
+    return KeywordCounts._make((len(listed), *map(kinds.count, KINDS), len(spoken), len(written), found))
+
+
+def unharmed(spans: Iterable[Sequence[int]], alignment: Alignment) -> list[bool]:
+    """Say of each run of reference words whether it came out with no error in it."""
+    wrong = {edit.reference for edit in alignment.edits if edit.kind != "insert"}
+    split_before = {edit.reference for edit in alignment.edits if edit.kind == "insert"}
+    return [wrong.isdisjoint(span) and split_before.isdisjoint(span[1:]) for span in spans]

@@ -21,13 +21,14 @@ from afterword.fusion.weights import Weights
 from afterword.lm.model import NgramModel
 from afterword.metrics.counts import ErrorCounter
 from afterword.records import Hypothesis
+from afterword.scoring.options import AnyNormalizer, ScoringOptions
 from afterword.search import ctc
 from afterword.search.frames import as_emissions
 from afterword.search.pruning import Pruning
 from afterword.search.results import Surface
 from afterword.search.session import NbestSession, Session
 from afterword.search.tuning import tune_weights
-from afterword.text.normalizers import Tokenizer, as_texts
+from afterword.text.normalizers import as_texts
 
 MAX_NBEST = 10_000
 
@@ -140,8 +141,9 @@ class CTCDecoder:
         references: Sequence[str],
         phrases: Sequence[Phrases | None] | None = None,
         *,
-        normalizer: str = "basic",
-        unit: str = "mixed",
+        normalizer: AnyNormalizer = None,
+        language: str | None = None,
+        unit: str | None = None,
         threads: int | None = None,
     ) -> Self:
         """Return a new decoder whose weights make the fewest errors on these utterances."""
@@ -155,7 +157,9 @@ class CTCDecoder:
         def decode(weights: Weights, nbest: int) -> list[Hypothesis]:
             return self.with_weights(weights).decode_batch(emissions, quiet, threads, nbest)
 
-        errors = ErrorCounter(as_texts(references), Tokenizer(normalizer, unit))
+        errors = ErrorCounter(
+            as_texts(references), ScoringOptions(normalizer, unit, language=language).tokenizer()
+        )
         bias = any(len(compiled.nodes) for compiled in (self._fuser.listed, *(lists or ())))
         found = tune_weights(decode, errors, self.weights, self._fuser.resolve, lm=bool(self.lm), bias=bias)
         return self.with_weights(found)

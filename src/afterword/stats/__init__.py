@@ -1,1 +1,1 @@
-"""Error rates with intervals, and paired comparisons."""
+"""Intervals and tests."""

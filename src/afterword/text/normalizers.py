@@ -1,52 +1,68 @@
 """What counts as the same word when scoring. Both sides get the same named steps."""
 
-import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import regex
 
 from afterword.errors import InputError
-from afterword.text.scripts import APOSTROPHES, UNSPACED
+from afterword.text import basic, markup, steps
+from afterword.text.scripts import UNSPACED
+from afterword.text.steps import Step
 
-_TAG = regex.compile(r"</?\p{L}[\w-]*/?>|\[\p{L}[\w-]*\]")
-_SYMBOL = regex.compile(r"[\p{Sc}\p{Sm}%&°]")
-_RAISED_DIGIT = regex.compile(r"(?<=\d)(?=\p{No})")  # 10² is not 102, nor 1½ eleven halves
-_INVISIBLE = regex.compile(r"(?!\u200b)\p{Cf}|™")
-_PUNCTUATION = regex.compile(
-    r"""(?x) [^\p{L}\p{M}\p{N}\p{Sc}\p{Sm}%&°\s]
-    (?<! [\p{L}\p{M}] ' (?=\p{L})          # don't
-       | \d [.,:/] (?=\d)                  # 3.5, 1,000, 10:30, 120/80
-       | (?<![\w.-]) (?:-(?=\.?\d) | -?\.(?=\d))   # -5, .5
-    )"""
-)
+NORMALIZERS = ("none", "lower", "basic", "english", "whisper")
+UNITS = ("mixed", "word", "char")
+
 _UNSPACED_UNIT = regex.compile(rf"[{UNSPACED}]\p{{M}}*")
 _CHARACTER = regex.compile(r"\S\p{M}*")
-_ONE_APOSTROPHE = str.maketrans({"−": "-"} | dict.fromkeys(APOSTROPHES, "'"))
+_OTHER_SPACE = regex.compile(r"[^\S\x00-\x7f]")
+_ENGLISH = regex.compile(r"(?i)\s*(en|eng|english)([-_ ].*)?")
 
 
-def _compose(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+@dataclass(frozen=True)
+class Normalizer:
+    name: str
+    steps: tuple[Step, ...]
+    hypothesis_steps: tuple[Step, ...] | None = None  # a GLM file can have rules for one side only
+
+    def apply(self, lines: str) -> str:
+        """Normalize texts that stand one a line. Each branch of a choice is normalized by itself."""
+        if not markup.has_marks(lines):
+            return steps.run(self.steps, lines)
+        parts = markup.MARK_OR_LINE_END.split(lines)
+        parts[::2] = steps.run(self.steps, "\n".join(parts[::2])).split("\n")
+        return " ".join(parts)
+
+    def rungs(self) -> list["Normalizer"]:
+        """Return this normalizer cut short after each step, and named for that step."""
+        return [
+            Normalizer(step.name, self.steps[:end], self.hypothesis_steps and self.hypothesis_steps[:end])
+            for end, step in enumerate(self.steps, 1)
+        ]
 
 
-def _drop_tags(text: str) -> str:
-    return _TAG.sub(" ", text) if "<" in text or "[" in text else text
+def is_english(language: str | None) -> bool:
+    return bool(language and _ENGLISH.fullmatch(language))
 
 
-def _drop_punctuation(text: str) -> str:
-    if not text.isascii():
-        text = _RAISED_DIGIT.sub(" ", text)
-        text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text.translate(_ONE_APOSTROPHE))).lower()
-    return _SYMBOL.sub(r" \g<0> ", _PUNCTUATION.sub(" ", text))
+def built_in(name: str | None, language: str | None = None) -> Normalizer:
+    """Return a normalizer by name, or without one the default for the language."""
+    if name is None:
+        name = "english" if is_english(language) else "basic"
+    if name == "english":
+        from afterword.text.english import STEPS
 
+        return Normalizer(name, STEPS)
+    if name == "whisper":
+        from afterword.text.whisper import whisper_step
 
-NORMALIZERS: dict[str, tuple[Callable[[str], str], ...]] = {
-    "none": (_compose,),
-    "lower": (_compose, str.lower),
-    "basic": (_compose, str.lower, _drop_tags, _drop_punctuation),
-}
-UNITS = ("mixed", "word", "char")
+        return Normalizer(name, (whisper_step(language is None or is_english(language)),))
+    if name not in NORMALIZERS:
+        choices = ", ".join(NORMALIZERS)
+        raise InputError(f"there is no normalizer {name!r}. Use one of: {choices}, or a .toml or .glm file")
+    every = (basic.UNICODE, basic.CASE, basic.TAGS, basic.PUNCTUATION)
+    return Normalizer(name, every[: {"none": 1, "lower": 2, "basic": 4}[name]])
 
 
 @dataclass(frozen=True)
@@ -56,36 +72,45 @@ class Tokenizer:
     `mixed` counts scripts without spaces by character and the rest by word. `char` counts no spaces.
     """
 
-    normalizer: str = "basic"
+    normalizer: Normalizer
     unit: str = "mixed"
 
     def __post_init__(self) -> None:
-        if self.normalizer not in NORMALIZERS:
-            raise InputError(
-                f"there is no normalizer {self.normalizer!r}. Use one of: {', '.join(NORMALIZERS)}"
-            )
         if self.unit not in UNITS:
             raise InputError(f"there is no unit {self.unit!r}. Use one of: {', '.join(UNITS)}")
 
     def __call__(self, texts: Sequence[str]) -> list[list[str]]:
-        if not texts:
-            return []
-        # One pass over the whole corpus is several times faster than one per text.
-        joined = "\n".join([text.replace("\n", " ") for text in texts])
-        for step in NORMALIZERS[self.normalizer]:
-            joined = step(joined)
+        return [line.split() for line in self.lines(texts).split("\n")] if texts else []
+
+    def lines(self, texts: Sequence[str]) -> str:
+        """Return a line for each text, with ASCII white space between its units."""
+        lines = self.normalizer.apply(as_lines(texts))
         if self.unit == "char":
-            return [_CHARACTER.findall(line) for line in joined.split("\n")]
-        if self.unit == "mixed" and not joined.isascii():
-            joined = _UNSPACED_UNIT.sub(r" \g<0> ", joined)
-        return [line.split() for line in joined.split("\n")]
+            split = (line if line.isascii() else _CHARACTER.findall(line) for line in lines.split("\n"))
+            return "\n".join(map(" ".join, split))
+        return basic.on_non_ascii(self._split_unicode, lines)
+
+    def _split_unicode(self, lines: str) -> str:
+        lines = _OTHER_SPACE.sub(" ", lines)
+        return _UNSPACED_UNIT.sub(r" \g<0> ", lines) if self.unit == "mixed" else lines
+
+    @property
+    def for_hypotheses(self) -> "Tokenizer":
+        own = self.normalizer.hypothesis_steps
+        return replace(self, normalizer=Normalizer(self.normalizer.name, own)) if own else self
+
+
+def as_lines(texts: Sequence[str]) -> str:
+    if "\n" in "".join(texts):
+        texts = [text.replace("\n", " ") for text in texts]
+    return "\n".join(texts)
 
 
 def as_texts(texts: str | Iterable[str]) -> list[str]:
-    if isinstance(texts, Mapping | AbstractSet):
+    if isinstance(texts, Mapping | AbstractSet) or not isinstance(texts, Iterable):
         raise InputError(f"expected a list of texts in matching order, not a {type(texts).__name__}")
     listed = [texts] if isinstance(texts, str) else list(texts)
-    for i, text in enumerate(listed):
-        if not isinstance(text, str):
-            raise InputError(f"expected texts, but item {i} is a {type(text).__name__}")
+    if not all(issubclass(kind, str) for kind in set(map(type, listed))):
+        i = next(i for i, text in enumerate(listed) if not isinstance(text, str))
+        raise InputError(f"expected texts, but item {i} is a {type(listed[i]).__name__}")
     return listed

@@ -1,0 +1,1 @@
+"""References and hypotheses, in the formats that speech teams keep them in."""

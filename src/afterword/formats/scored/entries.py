@@ -1,0 +1,80 @@
+"""What every format is read into."""
+
+import enum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from afterword.errors import InputError
+from afterword.formats import tables
+from afterword.records import Span
+
+
+class Layout(enum.Enum):
+    IDS = enum.auto()  # an utterance a row
+    LINES = enum.auto()  # the same, known only by its position
+    SEGMENTS = enum.auto()  # stretches of recordings, cut where the speech is
+    PASSAGES = enum.auto()  # stretches of recordings, cut anywhere: subtitles, turns, a whole file
+    WORDS = enum.auto()  # timed words of recordings
+
+
+class Entry(NamedTuple):
+    id: str
+    text: str
+    speaker: str | None = None
+    recording: str | None = None
+    start: float | None = None
+    end: float | None = None
+    channel: str | None = None
+    words: Sequence[Span] = ()
+    keywords: Sequence[str] | None = None
+    entities: Mapping[str, Sequence[str]] | None = None  # phrases by type
+    nbest: Sequence[str] = ()
+    language: str | None = None
+    columns: Mapping[str, Any] = MappingProxyType({})
+    ignored: bool = False  # a stretch that is not to be scored
+
+
+@dataclass(frozen=True)
+class Transcripts:
+    path: Path
+    layout: Layout
+    entries: list[Entry]
+    nist: bool = False  # names ignore case, and a word in brackets may be optional
+    named_by_file: bool = False  # the file does not say which recording it is of
+    speech_only: bool = False  # who spoke when, without words
+
+
+def seconds(value: Any, name: str, path: Path, line: int) -> float:
+    if isinstance(value, str) and value.replace(".", "", 1).isdecimal() and len(value) < 16:
+        return float(value)
+    if (time := tables.number(value, name, path, line)) is None:
+        raise InputError(f"has no {name}", path, line)
+    return time
+
+
+def stretch(start: Any, end: Any, path: Path, line: int) -> tuple[float, float]:
+    first, last = seconds(start, "the start", path, line), seconds(end, "the end", path, line)
+    if last < first:
+        raise InputError(f"ends at {last} s, before its start at {first} s", path, line)
+    return first, last
+
+
+def json_words(listed: Any) -> list[Span]:
+    """Read a list of words with times and confidences, under the keys that recognizers use for them."""
+
+    def number(word: dict[str, Any], *keys: str) -> float | None:
+        return next((float(word[key]) for key in keys if type(word.get(key)) in (int, float)), None)
+
+    words = [word for word in listed if isinstance(word, dict)] if isinstance(listed, list) else []
+    return [
+        Span(
+            str(word.get("word", word.get("text", ""))),
+            number(word, "start"),
+            number(word, "end"),
+            number(word, "confidence", "probability", "score", "conf"),
+        )
+        for word in words
+    ]

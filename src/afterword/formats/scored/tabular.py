@@ -1,0 +1,122 @@
+"""Transcripts in tables: manifests, n-best lists and SegLST."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from afterword.errors import InputError
+from afterword.formats.manifest import Manifest, entries, structured
+from afterword.formats.scored.entries import Entry, Layout, Transcripts, json_words, stretch
+
+_FOLDERS = re.compile(r".*[/\\]")
+
+
+def read_table(manifest: Manifest, hypotheses: bool) -> Transcripts:
+    if manifest.cells and {"session_id", "words"} <= manifest.cells[0].keys() and not manifest.has("text"):
+        return _read_seglst(manifest)
+    path, size = manifest.path, len(manifest.rows)
+    texts = manifest.required("text")
+    ranked = hypotheses and (manifest.has("rank") or manifest.has("score"))
+    if manifest.has("id") or manifest.has("audio") or not size:
+        layout, ids = Layout.IDS, manifest.ids(unique=not ranked)
+    else:
+        layout = Layout.SEGMENTS if manifest.has("recording") else Layout.LINES
+        ids, ranked = [f"line {row.line}" for row in manifest.rows], False
+
+    def parsed(column: str, read: Any, default: Any) -> list[Any]:
+        if not manifest.has(column):
+            return [default] * size
+        cells = zip(manifest.values(column), manifest.rows, strict=True)
+        return [read(structured(cell, column, path, row.line), row.line) or default for cell, row in cells]
+
+    columns = zip(
+        ids,
+        texts,
+        manifest.labels("speaker"),
+        manifest.labels("recording" if manifest.has("recording") else "audio"),
+        *manifest.times,
+        itertools.repeat(None),
+        parsed("words", lambda listed, _: json_words(listed), ()),
+        itertools.repeat(None) if hypotheses else manifest.lists("keywords"),
+        itertools.repeat(None)
+        if hypotheses
+        else parsed("entities", lambda c, n: _entities(c, manifest, n), None),
+        parsed("nbest", lambda listed, line: _nbest(listed, manifest, line), ()),
+        manifest.labels("language"),
+        manifest.cells,
+        itertools.repeat(False),
+    )
+    rows = list(map(Entry._make, columns))
+    return Transcripts(path, layout, _gather_nbest(rows, manifest) if ranked else rows)
+
+
+def audio_name(audio: str) -> str:
+    """Return the name under which other formats know a manifest's recording."""
+    name = _FOLDERS.sub("", audio)
+    return name.rpartition(".")[0] or name
+
+
+def _read_seglst(manifest: Manifest) -> Transcripts:
+    segments: list[Entry] = []
+    for line, cells in manifest.rows:
+        if cells.get("session_id") is None or not isinstance(cells.get("words"), str):
+            raise InputError(
+                f"segment {len(segments) + 1} needs a session_id, and words as one text", manifest.path
+            )
+        recording, speaker = str(cells["session_id"]), cells.get("speaker")
+        times: tuple[float, float] | tuple[None, None] = None, None
+        if cells.get("start_time") is not None:
+            times = stretch(cells["start_time"], cells.get("end_time"), manifest.path, line)
+        name = f"{recording} {len(segments) + 1 if times[0] is None else format(times[0], '.2f')}"
+        speaker = None if speaker is None else str(speaker)
+        segments.append(Entry(name, cells["words"], speaker, recording, times[0], times[1], columns=cells))
+    return Transcripts(manifest.path, Layout.SEGMENTS, segments)
+
+
+def _nbest(listed: Any, manifest: Manifest, line: int) -> Sequence[str]:
+    if not isinstance(listed, list):
+        return ()
+    texts = [each.get("text") if isinstance(each, dict) else each for each in listed]
+    if not all(isinstance(text, str) for text in texts):
+        raise InputError('nbest must be a list of texts, or of objects with a "text"', manifest.path, line)
+    return texts  # type: ignore[return-value]
+
+
+def _entities(cell: Any, manifest: Manifest, line: int) -> Mapping[str, Sequence[str]]:
+    by_type: dict[str, list[str]] = {}
+    if isinstance(cell, dict):
+        return {str(kind): entries(each, "entities", manifest.path, line) for kind, each in cell.items()}
+    for entity in cell if isinstance(cell, list) else []:  # other shapes are some other tool's column
+        if (
+            isinstance(entity, dict)
+            and "text" in entity
+            and (kind := entity.get("type", entity.get("label")))
+        ):
+            by_type.setdefault(str(kind), []).append(str(entity["text"]))
+    return by_type
+
+
+def _gather_nbest(rows: list[Entry], manifest: Manifest) -> list[Entry]:
+    """Make one entry of the rows that share an id. The lowest rank is the best, or else the highest score."""
+    if len({row.id for row in rows}) == len(rows):
+        return rows
+    column, sign = ("rank", 1) if manifest.has("rank") else ("score", -1)
+    lists: dict[str, list[tuple[float, int]]] = {}
+    for i, cell in enumerate(manifest.values(column)):
+        try:
+            place = sign * float(str(cell).replace(",", ".").replace("−", "-"))
+        except ValueError:
+            place = math.nan
+        if math.isnan(place):
+            raise InputError(f"{column} must be a number, not {cell!r}", manifest.path, manifest.rows[i].line)
+        lists.setdefault(rows[i].id, []).append((place, i))
+    gathered = []
+    for name, ranking in lists.items():
+        ranking.sort()
+        if column == "rank" and (again := [b for a, b in itertools.pairwise(ranking) if a[0] == b[0]]):
+            cause = f"repeats the id {name!r} at rank {again[0][0]:g}. Ranks must differ"
+            raise InputError(cause, manifest.path, manifest.rows[again[0][1]].line)
+        gathered.append(rows[ranking[0][1]]._replace(nbest=[rows[i].text for _, i in ranking]))
+    return gathered

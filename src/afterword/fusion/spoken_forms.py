@@ -1,0 +1,70 @@
+"""Letting text that writes "500 mg" serve a model that says "five hundred milligrams".
+
+The LM is left as it is, so that one LM serves models of both kinds. Spoken words are only pointed at the LM's
+written ones.
+"""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.lm.automaton import UNKNOWN
+from afterword.text.english import as_spoken, units
+from afterword.text.english.abbreviations import TITLES
+from afterword.text.english.number_words import COMMON_NUMBER_WORDS, NUMBER_WORDS, ORDINALS
+from afterword.text.steps import word_set
+
+# Signs that folding drops or keeps inside a number, as they are said.
+_INSIDE_NUMBERS = (
+    NUMBER_WORDS | ORDINALS | word_set("point percent over minus oh o'clock dollars cents degrees")
+)
+_DIMENSIONS = (units.MASSES, units.VOLUMES, units.LENGTHS, units.AMOUNTS)
+_CODE = re.compile(r"[a-z]+\d[a-z\d]*")  # b12, hba1c
+
+# Beside a number in a phrase these earn nothing, or "milligrams" could win over a spoken "micrograms".
+QUANTITY_WORDS = _INSIDE_NUMBERS.union(
+    units.ABBREVIATED,
+    *(" ".join(unit).split() for unit in (units.ABBREVIATED | units.LETTERS).values()),
+    ["to"],
+)
+
+
+def stand_ins(words: list[str], unigrams: NDArray[np.float64], digits: int) -> Mapping[str, int]:
+    """Return spellings to score as another of the LM's `words`. `digits` is its word for digit strings."""
+    ids = {words[i]: i for i in np.argsort(unigrams).tolist() if words[i]}  # of two alike, the likelier
+    if len(words) > 1000 and "the" not in ids:
+        return {}  # not English, and "ten" or "six" are words elsewhere too
+
+    def likeliest(candidates: list[str]) -> int:
+        return max(
+            (ids[word] for word in candidates if word in ids), key=unigrams.__getitem__, default=UNKNOWN
+        )
+
+    table: dict[str, int] = {}
+    written = [word for word in ids if word in TITLES or (not word.isalpha() and _CODE.fullmatch(word))]
+    spoken = dict(zip(written, as_spoken("\n".join(written)).split("\n"), strict=False))
+    spoken |= {short: " ".join(unit) for short, unit in units.ABBREVIATED.items() if short in ids}
+    for short, said in spoken.items():
+        table |= {word: ids[short] for word in said.split() if word not in ids and word not in NUMBER_WORDS}
+
+    # The LM must prefer no dose to another. Notes may know "six" and not "sixty", or "mg" and not "mcg".
+    for dimension in _DIMENSIONS:
+        forms = [form for short, unit in dimension.items() for form in (short, *unit, *map(_british, unit))]
+        if (unit := likeliest(forms)) != UNKNOWN:
+            table |= dict.fromkeys(forms, unit)
+    if digits != UNKNOWN:
+        table |= {word: digits for word in _INSIDE_NUMBERS if word not in ids}
+    known = [ids[word] for word in COMMON_NUMBER_WORDS if word in ids]
+    spelled_out = np.exp(unigrams[[i for i in known if words[i] != "one"]]).sum()
+    if len(known) < len(COMMON_NUMBER_WORDS) or (
+        digits != UNKNOWN and np.exp(unigrams[digits]) > spelled_out
+    ):
+        number = digits if digits != UNKNOWN else likeliest(list(COMMON_NUMBER_WORDS))
+        table |= dict.fromkeys(COMMON_NUMBER_WORDS, number) if number != UNKNOWN else {}
+    return table
+
+
+def _british(name: str) -> str:
+    return name.replace("liter", "litre").replace("meter", "metre")

@@ -1,0 +1,129 @@
+"""Texts as word graphs: choices, optional words, compounds and fragments are all branches."""
+
+import itertools
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from afterword.compiled import Records
+from afterword.metrics.alignment import COSTS, Rules, Words
+from afterword.metrics.graph_search import ITEM, NEVER, NOT_A_JOIN
+from afterword.text import markup
+
+SCALE = 1 << 24  # of costs, so that an empty branch can cost next to nothing and only lose ties
+
+_MOST_PARTS = 4  # of a compound
+_OPTIONAL_SHARE = 2 / 3  # of a deletion, as in sclite; if it were free, any word would turn into an insertion
+_NO_WORD = -1
+
+
+class Graph(NamedTuple):
+    items: Records
+    words: list[Words]  # what each item stands for: nothing, a word, or the parts of a compound
+    optional: Collection[int]
+
+    def cuts(self) -> list[int]:
+        """Return the items that every path passes through."""
+        return [0, *(np.flatnonzero(self.items["reach"][:-1] == np.arange(1, len(self.items))) + 1).tolist()]
+
+
+def chain(length: int, costs: str) -> Records:
+    """Return the items of a plain text, with the words left to fill in."""
+    items, places = np.zeros(length + 1, ITEM), np.arange(length + 1)
+    items["miss"], items["skip"] = (cost * SCALE for cost in COSTS[costs])
+    items["before"], items["other"] = np.maximum(places - 1, 0), NOT_A_JOIN
+    items["sure"], items["reach"] = places, np.minimum(places + 1, length)
+    return items
+
+
+def build_graphs(reference: Words, hypothesis: Words, rules: Rules) -> tuple[Graph, Graph]:
+    ids: dict[str, int] = {}
+    ours, theirs = (
+        _Builder(rules, ids, {*other, *(_compounds(other) if rules.merge_compounds else ())}).build(words)
+        for words, other in ((reference, hypothesis), (hypothesis, reference))
+    )
+    return ours, theirs
+
+
+def _compounds(words: Words) -> Iterator[str]:
+    for size in range(2, _MOST_PARTS + 1):
+        yield from filter(None, (_joined(words[i : i + size]) for i in range(len(words) - size + 1)))
+
+
+def _joined(parts: Words) -> str | None:
+    """Close up a compound, unless that would join digits: "5 6" is not 56."""
+    if any(a[-1].isdigit() and not b[0].isalpha() for a, b in itertools.pairwise(parts)):
+        return None
+    return "".join(parts)
+
+
+class _Builder:
+    def __init__(self, rules: Rules, ids: dict[str, int], other_side: Collection[str]) -> None:
+        self._rules, self._ids, self._other_side = rules, ids, other_side
+        self._miss, self._skip = (cost * SCALE for cost in COSTS[rules.costs])
+        self._items = [(_NO_WORD, NEVER, NEVER, 0, NOT_A_JOIN, 0, 0)]
+        self._words: list[Words] = [()]
+        self._optional: set[int] = set()
+
+    def build(self, words: Words) -> Graph:
+        at, optional = 0, False
+        choices: list[tuple[int, list[int]]] = []  # each open one's start, and its finished branches' ends
+        run: list[tuple[str, int]] = []  # the plain words just passed, each with the item before it
+        for word in (*words, *[markup.CLOSE] * words.count(markup.OPEN)):
+            if word not in markup.MARKS:
+                run = [*run[1 - _MOST_PARTS :], (word, at)]
+                at = self._word(run, optional)
+                continue
+            run = []
+            if word in (markup.OPTIONAL, markup.END_OPTIONAL):
+                optional = word == markup.OPTIONAL
+            elif word == markup.OPEN:
+                choices.append((at, []))
+            elif choices:
+                start, ends = choices[-1]
+                ends.append(self._add(None, (), at, 1, NEVER) if at == start else at)
+                at = start if word == markup.OR else self._join(choices.pop()[1])
+        return self._finish()
+
+    def _word(self, run: list[tuple[str, int]], optional: bool) -> int:
+        word, at = run[-1]
+        ends = [
+            self._add(word, (word,), at, round(self._skip * (_OPTIONAL_SHARE if optional else 1)), self._miss)
+        ]
+        if optional:
+            self._optional.add(ends[0])
+        if self._rules.fragments and (stem := word.strip("-")) not in (word, ""):
+            fits = str.startswith if word.endswith("-") else str.endswith
+            wholes = sorted(whole for whole in self._other_side if whole != word and fits(whole, stem))
+            ends += [self._add(whole, (word,), at, NEVER, NEVER) for whole in wholes]
+        for first in range(len(run) - 1 if self._rules.merge_compounds else 0):
+            parts = [part for part, _ in run[first:]]
+            if (whole := _joined(parts)) in self._other_side:
+                ends.append(self._add(whole, parts, run[first][1], NEVER, NEVER))
+        return self._join(ends)
+
+    def _join(self, ends: list[int]) -> int:
+        at = ends[0]
+        for end in ends[1:]:
+            at = self._add(None, (), at, NEVER, NEVER, end)
+        return at
+
+    def _add(
+        self, key: str | None, words: Words, before: int, skip: int, miss: int, other: int = NOT_A_JOIN
+    ) -> int:
+        word = _NO_WORD if key is None else self._ids.setdefault(key, len(self._ids))
+        self._items.append((word, skip, miss, before, other, 0, 0))
+        self._words.append(words)
+        return len(self._items) - 1
+
+    def _finish(self) -> Graph:
+        items = np.array(self._items, ITEM)
+        places = np.arange(len(items))
+        reach = places.copy()
+        np.maximum.at(reach, items["before"], places)
+        np.maximum.at(reach, np.where(items["other"] == NOT_A_JOIN, places, items["other"]), places)
+        items["reach"] = reach = np.maximum.accumulate(reach)
+        on_every_path = np.append(False, reach[:-1] == places[1:])
+        items["sure"] = np.cumsum(on_every_path & (items["skip"] == self._skip))
+        return Graph(items, self._words, self._optional)

@@ -1,0 +1,1 @@
+"""The jobs `score`, `compare` and `normalize`."""

@@ -1,0 +1,64 @@
+"""Paired differences between systems, judged as a family."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from afterword.stats.interval import FEWEST_CLUSTERS, LEVEL, Clusters, Estimate, Values, ratio_interval
+
+Verdict = Literal["better", "worse", "undecided"]
+
+
+class Tally(NamedTuple):
+    """A system's errors, and the amounts that they are rates of, per utterance."""
+
+    errors: Values
+    sizes: Values
+    clusters: Clusters
+
+    @property
+    def rate(self) -> float:
+        return float(self.errors.sum() / self.sizes.sum())
+
+
+class Difference(NamedTuple):
+    value: float  # b minus a
+    estimate: Estimate  # with its p-value unadjusted
+    p_value: float
+    verdict: Verdict
+    differing: int  # clusters
+
+
+def judge(pairs: Sequence[tuple[Tally, Tally]]) -> list[Difference]:
+    """Test each pair, with Holm's correction for their number.
+
+    An interval has the level at which Holm's procedure tests its pair, so that it agrees with the verdict.
+    """
+    judged = [_difference(a, b, LEVEL) for a, b in pairs]
+    rivals, adjusted = len(pairs), 0.0
+    for rank, i in enumerate(sorted(range(len(pairs)), key=lambda i: judged[i].p_value)):
+        adjusted = min(1.0, max(adjusted, (len(pairs) - rank) * judged[i].p_value))
+        if rivals > 1:
+            judged[i] = _difference(*pairs[i], 1 - (1 - LEVEL) / rivals)
+        judged[i] = judged[i]._replace(p_value=adjusted)
+        if round(adjusted, 9) < round(1 - LEVEL, 9):
+            judged[i] = judged[i]._replace(verdict="better" if judged[i].value < 0 else "worse")
+            rivals -= 1
+    return judged
+
+
+def _difference(a: Tally, b: Tally, level: float) -> Difference:
+    changes, sizes = b.errors - a.errors, a.sizes
+    differing = int(np.count_nonzero(np.abs(a.clusters.sums(changes)) > 1e-9))
+    value = float(changes.sum() / sizes.sum())
+    if not np.array_equal(a.sizes, b.sizes):  # the references have alternatives, so linearize each rate
+        value, sizes = b.rate - a.rate, (a.sizes + b.sizes) / 2
+        ours, theirs = ((each.errors - each.rate * each.sizes) / each.sizes.sum() for each in (a, b))
+        changes = (theirs - ours) * sizes.sum() + value * sizes
+    interval, p_value, error = ratio_interval(changes, sizes, a.clusters, level)
+    if differing < FEWEST_CLUSTERS or 2.0 ** (1 - differing) >= 1 - level:
+        interval = replace(interval, low=min(interval.low, 0.0), high=max(interval.high, 0.0))
+    p_value = min(1.0, max(p_value, 2.0 ** (1 - differing)))  # the most that a sign test could say
+    return Difference(value, Estimate(interval, p_value, error), p_value, "undecided", differing)

@@ -1,0 +1,56 @@
+"""Contractions, written out. A possessive is not one: "john's" stays as it is."""
+
+from afterword.text.steps import Rewritten, Words, pairs, rewrite, word_set
+
+_FIXED = pairs("""
+    can't | cannot = can not; won't = will not; shan't = shall not; let's = let us; y'all = you all
+    gonna = going to; wanna = want to; gotta = got to; oughta = ought to; hafta = have to; tryna = trying to
+    kinda = kind of; sorta = sort of; outta = out of; lotta = lot of; lemme = let me; gimme = give me
+    dunno = do not know; imma | i'ma = i am going to; c'mon = come on; y'know = you know; d'you = do you
+    woulda = would have; coulda = could have; shoulda = should have; cuz | coz = because
+    ain't = ain't
+""")
+_ENDINGS = pairs("'re = are; 've = have; 'll = will; 'm = am")
+# Only after these is 's never a possessive.
+_SUBJECTS = word_set("it he she that there here what who where when why how everything nothing something")
+_ADVERBS = word_set("not never just already always also only ever really actually definitely probably")
+# After these, 's is "has". Participles that are as often passive ("it's done") are left out.
+_AFTER_HAS = word_set("been got gotten had become happened come")
+_AFTER_HAD = _AFTER_HAS - {"come", "become"} | word_set("""
+    better gone done seen taken given known heard made said told left found thought written eaten forgotten
+    brought bought lost met spent
+""")
+_NOT_PARTICIPLES = word_set("need feed succeed proceed exceed bleed speed shed embed indeed")
+
+
+def expand(words: Words) -> Words:
+    return rewrite(words, {word for word in set(words) if "'" in word} | _FIXED.keys(), _expanded)
+
+
+def _expanded(words: Words, i: int) -> Rewritten:
+    following = words[i + 2] if words[i + 1] in _ADVERBS else words[i + 1]
+    return i + 1, _parts(words[i], following)
+
+
+def _parts(word: str, following: str) -> list[str]:
+    if word in _FIXED:
+        return _FIXED[word].split()
+    stem, mark, ending = word.rpartition("'")
+    if word.endswith("n't") and len(word) > 3:
+        return [word[:-3], "not"]
+    if mark + ending in _ENDINGS:
+        return [*_parts(stem, "have"), _ENDINGS[mark + ending]] if len(stem) < 20 else [word]
+    if mark and ending == "s" and (stem in _SUBJECTS or following in ("been", "got")):
+        return [stem, "has" if following in _AFTER_HAS else "is"]
+    if mark and ending == "d" and (stem in _SUBJECTS or stem in ("i", "you", "we", "they")):
+        past = following in _AFTER_HAD or (following.endswith("ed") and following not in _NOT_PARTICIPLES)
+        asks = stem in ("how", "where", "why", "what") and following in (
+            "you",
+            "he",
+            "she",
+            "it",
+            "they",
+            "we",
+        )
+        return [stem, "did" if asks else "had" if past else "would"]
+    return [word]

@@ -1,0 +1,22 @@
+"""Hesitations and hums. "er" is not among them, since clinics say "ER"."""
+
+from afterword.text.english.number_words import is_number
+from afterword.text.steps import Replacements, Rewritten, Words, pairs, rewrite
+
+_FILLERS = Replacements(
+    pairs("""
+        uh | uhh | uhhh | um | umm | ummm | uhm | erm | ehm | ah | ahh | aah | eh =
+        hm | hmm | hmmm | mm | mmm | mmmm | mmh | mhm | mhmm | mmhm | mmhmm | % hesitation =
+        uh huh = uhhuh
+    """)
+)
+
+
+def drop(words: Words) -> Words:
+    return rewrite(words, _FILLERS.first_words, _filler)
+
+
+def _filler(words: Words, i: int) -> Rewritten:
+    if words[i] == "mm" and is_number(words[i - 1]) and words[i + 1] not in ("hmm", "hm"):
+        return None  # millimeters
+    return _FILLERS.match(words, i)

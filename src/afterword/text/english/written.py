@@ -1,0 +1,153 @@
+"""Digits and symbols, spelled out as they are read aloud."""
+
+import re
+
+from afterword.text.english import units
+from afterword.text.english.number_words import (
+    MOST_DIGITS,
+    SCALES,
+    ordinal,
+    plural,
+    say,
+    say_digits,
+    say_in_full,
+    say_two_digits,
+)
+from afterword.text.steps import Replacements, Rewritten, Words, pairs, rewrite, word_list, word_set
+
+MONTHS = word_list("january february march april may june july august september october november december")
+_HALF_DAYS = ("am", "pm")
+
+_WHOLE = r"\d{1,3}(?:,\d{3})+(?!\d)|\d{1,2}(?:,\d\d)+,\d{3}(?!\d)|\d+"  # 1,000,000 and 10,00,000
+_AMOUNT = re.compile(rf"({_WHOLE})?(?:\.(\d+))?(k|m|mn|b|bn)?")
+_PIECE = re.compile(
+    rf"""(?x)
+      (?P<date> (?:19|20)\d\d - (?:0[1-9]|1[0-2]) - [0-3]\d ) (?!\d)
+    | (?P<phone> (?:\d{{1,3}}-){{1,2}}\d{{3}}-\d{{4}} | \d{{3}}-(?![1-9]\d00)\d{{4}} ) (?!\d)  # not 500-1000
+    | (?P<clock> \d\d? (?::[0-5]\d){{1,2}} (?!\d) | \d\d?\.[0-5]\d (?=[ap]m$) )
+    | (?P<slashed> \d+ (?:/\d+)+ ) (?![.,]?\d)
+    | (?P<whole> {_WHOLE} ) (?: (?P<decimals> (?:\.\d+)+ ) | (?P<ending> st|nd|rd|th|'?s ) (?![a-z]) )?
+    | (?P<fraction> \.\d+ )
+    | (?P<letters> [^\W\d]+ (?:'[^\W\d]+)* )
+    | (?P<sign> [-/] )
+    """
+)
+_HAS_DIGIT = re.compile(r"\d")
+_SCALE_LETTERS = pairs("k = thousand; m | mn = million; b | bn = billion")
+_NUMBERED = word_set("type phase stage grade class level war part chapter act volume factor")
+_SIGNS = Replacements(
+    pairs("+ = plus; × = times; ÷ = divided by; ± = plus or minus; - = minus") | {"=": "equals"}
+)
+_ROMAN = pairs("ii = two; iii = three; iv = four; vi = six; vii = seven; viii = eight; ix = nine")
+_MIXED = word_set("half third thirds quarter quarters eighth eighths")
+_PARTS = {2: ("half", "halves"), 4: ("quarter", "quarters")}
+
+
+def spell_out(words: Words) -> Words:
+    with_digits = {word for word in set(words) if not word.isalpha() and _HAS_DIGIT.search(word)}
+    return rewrite(words, with_digits.union(units.CURRENCIES, _SIGNS.first_words, _ROMAN), _spelled)
+
+
+def _spelled(words: Words, i: int) -> Rewritten:
+    word = words[i]
+    if word in units.CURRENCIES:
+        return _money(words, i)
+    if word in _ROMAN:
+        return (i + 1, [_ROMAN[word]]) if words[i - 1] in _NUMBERED else None
+    if word in _SIGNS.first_words:
+        return _SIGNS.match(words, i)
+    # What follows can decide the reading, and may stand apart: "5 g" and "4.30 pm" are "5g" and "4.30pm".
+    joined = word[-1].isdigit() and (words[i + 1] in units.LETTERS or words[i + 1] in _HALF_DAYS)
+    spoken = _read(word + words[i + 1] if joined else word)
+    if spoken[1:] and spoken[-1] in _MIXED and "/" in word and words[i - 1].isdecimal():
+        spoken = ["and", *(["a", *spoken[1:]] if spoken[0] == "one" else spoken)]  # 2 1/2
+    return i + 1 + joined, spoken
+
+
+def _read(word: str) -> Words:
+    pieces = list(_PIECE.finditer(word))
+    spoken: Words = []
+    for k, piece in enumerate(pieces):
+        text = piece[0]
+        if piece["date"]:
+            year, month, day = map(int, text.split("-"))
+            spoken += [MONTHS[month - 1], *ordinal(say(day)), *say(year)]
+        elif piece["phone"]:
+            spoken += say_digits(text.replace("-", ""))
+        elif piece["clock"]:
+            spoken += _clock(*map(int, re.split("[:.]", text)))
+        elif piece["slashed"]:
+            spoken += _slashed(text.split("/"))
+        elif piece["whole"]:
+            spoken += _number(piece["whole"], piece["decimals"], piece["ending"])
+        elif piece["fraction"]:
+            spoken += _number("0", text, None)
+        elif piece["letters"]:
+            quantity = k and k == len(pieces) - 1 and not pieces[0]["letters"] and text in units.LETTERS
+            spoken += units.LETTERS[text].after(spoken == ["one"]) if quantity else [text]
+        elif not k:
+            spoken.append("minus")
+        elif text == "/":
+            spoken.append("over")
+        elif word.count("-") == 1 and _rises(pieces[k - 1][0], pieces[min(k + 1, len(pieces) - 1)][0]):
+            spoken.append("to")
+    return spoken or [word]
+
+
+def _rises(first: str, second: str) -> bool:
+    """Whether a hyphen is likely to mark a range, and not a score or a code."""
+    try:
+        low, high = (float(text.replace(",", "").replace(":", ".")) for text in (first, second))
+    except ValueError:
+        return False
+    return low < high and not re.match(r"0\d", second)
+
+
+def _number(whole: str, decimals: str | None, ending: str | None) -> Words:
+    digits = whole.replace(",", "")
+    # Codes and telephone numbers are read digit by digit.
+    is_code = len(digits) > 6 and digits == whole and not digits.endswith("000")
+    if is_code or len(digits) > MOST_DIGITS or (int(digits[0]) == 0 and len(digits) > 1):
+        spoken = say_digits(digits)
+    else:
+        spoken = say_in_full(int(digits)) if decimals or ending == "th" else say(int(digits))
+    for part in (decimals or "").split(".")[1:]:
+        spoken += ["point", *say_digits(part)]
+    return spoken if not ending else plural(spoken) if ending.endswith("s") else ordinal(spoken)
+
+
+def _clock(hours: int, minutes: int, seconds: int = 0) -> Words:
+    if minutes or seconds:
+        return [*say(hours), *say_two_digits(minutes), *(say_two_digits(seconds) if seconds else [])]
+    return [*say(hours), "o'clock" if 1 <= hours <= 12 else "hundred"]
+
+
+def _slashed(parts: list[str]) -> Words:
+    spoken = [_number(part, None, None) for part in parts]
+    if len(parts) == 2 and len(parts[0] + parts[1]) < 7:
+        top, bottom = map(int, parts)
+        if top >= 60 and top > bottom >= 30:  # a blood pressure
+            return [*spoken[0], "over", *spoken[1]]
+        if bottom in (10, 100) and top <= bottom:
+            return [*spoken[0], "out", "of", *spoken[1]]
+        if 0 < top < bottom < 10:
+            part = _PARTS.get(bottom) or (ordinal(spoken[1])[0], ordinal(spoken[1])[0] + "s")
+            return [*spoken[0], part[top > 1]]
+    return [word for part in spoken for word in part]
+
+
+def _money(words: Words, i: int) -> Rewritten:
+    """Read a symbol and the amount after it. One that follows its amount is left to be read as a unit."""
+    currency, amount = units.CURRENCIES[words[i]], _AMOUNT.fullmatch(words[i + 1])
+    if not amount or not (amount[1] or amount[2]):
+        return (i + 2, [*_read(words[i + 1]), currency.many]) if words[i + 1][0].isdigit() else None
+    whole, decimals, letter = amount[1] or "0", amount[2] or "", amount[3]
+    scale = [_SCALE_LETTERS[letter]] if letter else [words[i + 2]] if words[i + 2] in SCALES else []
+    end = i + 2 + (bool(scale) and not letter)
+    change = units.SMALL_CHANGE.get(currency.one)
+    if scale or len(decimals) != 2 or not change:
+        spoken = _number(whole, decimals and f".{decimals}", None) + scale
+        return end, [*spoken, *currency.after(spoken == ["one"])]
+    spoken, cents = _number(whole, None, None), int(decimals)
+    large = [] if spoken == ["zero"] and cents else [*spoken, *currency.after(spoken == ["one"])]
+    return end, large + ([*say(cents), *change.after(cents == 1)] if cents else [])

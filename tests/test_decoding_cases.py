@@ -263,12 +263,12 @@ def test_a_large_bias_leaves_no_half_finished_phrase(bias, beam):
 
 
 def test_a_phrase_that_the_model_cannot_spell_is_reported():
-    with pytest.warns(AfterwordWarning, match="2 phrases: 'B12', '北京'"):
-        decoder = CTCDecoder(LETTERS, phrases=["B12", "cat", "北京", " "])
-    with pytest.warns(AfterwordWarning, match="'sat 2'"):
-        assert decoder.decode(speak(LETTERS, *UNSURE), ["sat 2"]).text == "the cat sat"
-    with pytest.warns(AfterwordWarning, match="'cat 500 mg'"):
-        assert CTCDecoder(LETTERS).decode(speak(LETTERS, *UNSURE), ["cat 500 mg"]).text == "the cat sat"
+    with pytest.warns(AfterwordWarning, match="2 phrases: 'δ12', '北京'"):
+        decoder = CTCDecoder(LETTERS, phrases=["δ12", "cat", "北京", " "])
+    with pytest.warns(AfterwordWarning, match="'sat δ'"):
+        assert decoder.decode(speak(LETTERS, *UNSURE), ["sat δ"]).text == "the cat sat"
+    with pytest.warns(AfterwordWarning, match="'cat 500 δ'"):
+        assert CTCDecoder(LETTERS).decode(speak(LETTERS, *UNSURE), ["cat 500 δ"]).text == "the cat sat"
 
 
 def test_a_list_of_20000_still_finds_its_phrase():

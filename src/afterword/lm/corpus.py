@@ -30,6 +30,7 @@ NUMBER = "<num>"  # stands for every digit string, so that the model prefers no 
 SPACE = "<space>"  # between words, in a character model
 
 _LINE_END = "\0"
+# Narrower than a normalizer's tags, and fixed: stored models were folded with it.
 _TAG = re.compile(r"</?[A-Za-z_]+/?>|\[[A-Za-z_]+\]")
 _ABBREVIATION = re.compile(r"\W*(?:(?:dr|mr|mrs|ms|prof|st|vs|approx|cf|fig)\.|(?:[^\W\d]\.){2,})\W*", re.I)
 _WRAPPED_LINE_TOKENS = 6  # shorter lines are headings or list items, not wrapped prose

@@ -1,6 +1,7 @@
 """The edits that turn a reference into a hypothesis."""
 
-from collections import Counter
+import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ REPLACE, DELETE, INSERT = range(3)  # the kinds, in arrays
 COSTS = {"unit": (1, 1), "sclite": (4, 3)}  # of a substitution, and of a deletion or insertion
 
 _LONG = 1000  # words
+_WORDS_PER_ERROR = 4  # a guess, which narrows the search and cannot change its result
 
 
 @dataclass(frozen=True)
@@ -61,17 +63,21 @@ def unit_edits(reference: Words, hypothesis: Words) -> list[tuple[str, int, int]
     if len(reference) < _LONG:
         found: Any = Levenshtein.editops(reference, hypothesis)
     else:
-        found = Levenshtein.editops(*_numbered(reference, hypothesis), score_hint=len(reference) // 8)
+        found = Levenshtein.editops(
+            *_numbered(reference, hypothesis), score_hint=len(reference) // _WORDS_PER_ERROR
+        )
     return found.as_list()  # type: ignore[no-any-return]
 
 
 def distance(reference: Words, hypothesis: Words) -> int:
     if len(reference) < _LONG:
         return Levenshtein.distance(reference, hypothesis)
-    return Levenshtein.distance(*_numbered(reference, hypothesis), score_hint=len(reference) // 8)
+    return Levenshtein.distance(
+        *_numbered(reference, hypothesis), score_hint=len(reference) // _WORDS_PER_ERROR
+    )
 
 
 def _numbered(reference: Words, hypothesis: Words) -> tuple[list[int], list[int]]:
-    """Give the commonest words the numbers under 256, which RapidFuzz looks up without hashing."""
-    ids = {word: i for i, (word, _) in enumerate(Counter(reference).most_common(), 1)}
-    return list(map(ids.__getitem__, reference)), [ids.get(word, 0) for word in hypothesis]
+    """Common words come early and get the numbers under 256, which RapidFuzz looks up without hashing."""
+    ids: defaultdict[str, int] = defaultdict(itertools.count(1).__next__)
+    return list(map(ids.__getitem__, reference)), list(map(ids.get, hypothesis, itertools.repeat(0)))

@@ -52,7 +52,7 @@ def align_lines(
         used = _align_at_unit_cost(batch, np.empty((_MOST_WORDS + 1, _MOST_WORDS // 64, 2), np.int64))
     else:
         graphs = chain(_MOST_WORDS, costs), chain(_MOST_WORDS, costs)
-        problem = Problem(*graphs, UNTIMED, UNTIMED, COSTS[costs][1] * SCALE)
+        problem = Problem(*graphs, UNTIMED, UNTIMED, COSTS[costs][1] * SCALE, True)
         size = _MOST_WORDS + 1
         table = Table(np.empty((size, size), np.int64), np.empty((size, 2), np.int64))
         used = _align_weighted(batch, problem, table, np.empty((2 * size, 2), np.int32))

@@ -5,7 +5,7 @@ import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -105,12 +105,14 @@ def _one_by_one(references: str, hypotheses: str, rules: Rules) -> Block:
     pairs = zip(references.split("\n"), hypotheses.split("\n"), strict=True)
     if rules != Rules() or markup.has_marks(references) or markup.has_marks(hypotheses):
         return _as_block([align_pair(reference, hypothesis, rules) for reference, hypothesis in pairs])
-    lengths, edits = [], []
-    for reference, hypothesis in pairs:  # the usual case, so it builds no objects that it can do without
-        words = reference.split()
-        lengths.append(len(words))
-        edits.append([] if reference == hypothesis else unit_edits(words, hypothesis.split()))
-    return Block(references, hypotheses, np.array(lengths, np.int64), _as_rows(edits))
+    lengths = []
+
+    def edits_of(reference: str, hypothesis: str) -> Sequence[tuple[str, int, int]]:
+        lengths.append(len(words := reference.split()))
+        return () if reference == hypothesis else unit_edits(words, hypothesis.split())
+
+    edits = _as_rows(itertools.starmap(edits_of, pairs))  # the usual case keeps no object for long
+    return Block(references, hypotheses, np.array(lengths, np.int64), edits)
 
 
 def _in_bulk(references: str, hypotheses: str, lines: int, rules: Rules) -> Block:
@@ -137,10 +139,15 @@ def _as_block(alignments: Sequence[Alignment]) -> Block:
     )
 
 
-def _as_rows(edits: Sequence[Sequence[tuple[str, int, int]]]) -> NDArray[np.int32]:
-    flat = list(itertools.chain.from_iterable(itertools.chain.from_iterable(edits)))
-    lines = np.repeat(np.arange(len(edits)), list(map(len, edits)))
-    return np.array([lines, list(map(_CODES.__getitem__, flat[::3])), flat[1::3], flat[2::3]], np.int32).T  # type: ignore[arg-type]
+def _as_rows(edits: Iterable[Sequence[tuple[str, int, int]]]) -> NDArray[np.int32]:
+    flat: list[Any] = []
+    sizes = []
+    for each in edits:
+        sizes.append(len(each))
+        flat += itertools.chain.from_iterable(each)
+    flat[::3] = map(_CODES.__getitem__, flat[::3])
+    lines = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    return np.column_stack([lines, np.fromiter(flat, np.int32, len(flat)).reshape(-1, 3)])
 
 
 def _count(block: Block) -> NDArray[np.int64]:

@@ -42,7 +42,8 @@ def align_graphs(
             sum(miss if kind == "replace" else gap for kind, _, _ in rough) + len(reference) + len(hypothesis)
         )
     rows, columns = _timed(*times) if times else (UNTIMED, UNTIMED)
-    problem = Problem(ours.items, theirs.items, rows, columns, gap)
+    plain = times is None and int(theirs.items["sure"][-1]) == len(theirs.items) - 1
+    problem = Problem(ours.items, theirs.items, rows, columns, gap, plain)
     return _read_path(ours, theirs, _Search(problem, ours).path(limit))
 
 
@@ -50,11 +51,11 @@ def _timed(ours: Times, theirs: Times) -> tuple[Records, Records]:
     rows, columns = np.zeros(len(ours) + 1, TIME), np.zeros(len(theirs) + 1, TIME)
     for items, times in ((rows, ours), (columns, theirs)):
         items["start"][1:], items["end"][1:] = times.T
-    # The columns that a row may align with, widened until they only move right and consecutive rows touch.
+    # The columns that a word may align with. Its row must reach those of the next, and no bound moves left.
     low = np.searchsorted(np.maximum.accumulate(theirs[:, 1]), ours[:, 0], "right")
     high = np.searchsorted(np.minimum.accumulate(theirs[::-1, 0])[::-1], ours[:, 1], "left")
-    low = np.minimum.accumulate(np.concatenate([[0], low, [len(theirs)]])[::-1])[::-1]
-    rows["low"], rows["high"] = low[:-1], np.maximum.accumulate(np.maximum(np.append(0, high), low[1:]))
+    rows["low"] = np.minimum.accumulate(np.append(0, low)[::-1])[::-1]
+    rows["high"] = np.maximum.accumulate(np.append(np.maximum(low, high), len(theirs)))
     return rows, columns
 
 

@@ -36,6 +36,7 @@ class Problem(NamedTuple):
     reference_times: Records  # both empty if time does not matter
     hypothesis_times: Records
     gap: int  # the cost of skipping a sure word
+    plain: bool  # the hypothesis has no branches or optional words, and time does not matter
 
 
 class Table(NamedTuple):
@@ -95,6 +96,25 @@ def _cell(problem: Problem, table: Table, first: int, item: Record, k: int, j: i
 
 
 @hot
+def _fill_plainly(
+    problem: Problem, above: NDArray[np.int64], costs: NDArray[np.int64], item: Record, low: int, high: int
+) -> None:
+    """What `_cell` comes to where all three neighbours are alive and there are no branches; five times as fast."""
+    word, miss, skip, gap, cost = item.word, item.miss, item.skip, problem.gap, costs[low - 1]
+    theirs, diagonal, straight, out = (
+        problem.hypothesis[low:high],
+        above[low - 1 : high],
+        above[low:high],
+        costs[low:high],
+    )
+    for x in range(high - low):
+        cost = min(
+            diagonal[x] + (0 if theirs[x].word == word else miss), straight[x] + skip, NEVER, cost + gap
+        )
+        out[x] = cost
+
+
+@hot
 def fill_rows(problem: Problem, table: Table, first: int, last: int, goal: Goal) -> None:
     """Fill the rows of items `first` to `last`. Unless it is the start, that of `first` is given."""
     spans = table.spans
@@ -115,6 +135,11 @@ def fill_rows(problem: Problem, table: Table, first: int, last: int, goal: Goal)
             if j >= high and not _hopeless(problem, goal, k, j, cost):
                 reach = index(problem.hypothesis[j].reach)
             j += 1
+            if problem.plain and k and item.other == NOT_A_JOIN and j < min(high, end):
+                _fill_plainly(
+                    problem, table.costs[item.before - first], table.costs[row], item, j, min(high, end)
+                )
+                j = min(high, end)
         while low < j and _hopeless(problem, goal, k, low, table.costs[row, low]):
             low += 1
         while low < j and _hopeless(problem, goal, k, j - 1, table.costs[row, j - 1]):

@@ -16,6 +16,7 @@ SCALE = 1 << 24  # of costs, so that an empty branch can cost next to nothing an
 _MOST_PARTS = 4  # of a compound
 _OPTIONAL_SHARE = 2 / 3  # of a deletion, as in sclite; if it were free, any word would turn into an insertion
 _NO_WORD = -1
+_MARKS = frozenset(markup.MARKS)
 
 
 class Graph(NamedTuple):
@@ -67,11 +68,15 @@ class _Builder:
         self._optional: set[int] = set()
 
     def build(self, words: Words) -> Graph:
+        if self._rules == Rules(self._rules.costs) and _MARKS.isdisjoint(words):
+            items = chain(len(words), self._rules.costs)
+            items["word"] = [_NO_WORD, *[self._ids.setdefault(word, len(self._ids)) for word in words]]
+            return Graph(items, [(), *zip(words)], ())
         at, optional = 0, False
         choices: list[tuple[int, list[int]]] = []  # each open one's start, and its finished branches' ends
         run: list[tuple[str, int]] = []  # the plain words just passed, each with the item before it
         for word in (*words, *[markup.CLOSE] * words.count(markup.OPEN)):
-            if word not in markup.MARKS:
+            if word not in _MARKS:
                 run = [*run[1 - _MOST_PARTS :], (word, at)]
                 at = self._word(run, optional)
                 continue

@@ -1,17 +1,53 @@
 """What normalizers are made of: named steps over many texts at once.
 
 One pass over a corpus is several times faster than one per text, so a step sees lines. A `TextStep` gets them
-as one string. A `WordStep` gets one list of words, in which END stands before and after every line.
+as one string. A `WordStep` gets them as a `Text`, split into words.
 """
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Set as AbstractSet
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 END = "\0"  # no real text has it, and it keeps ASCII text one byte a character
 
 Words: TypeAlias = list[str]
 Rewritten: TypeAlias = tuple[int, Sequence[str]] | None  # where the replaced words end, and the new ones
+
+
+class Text:
+    """Lines as one list of words, in which END stands before and after each line."""
+
+    def __init__(self, lines: str) -> None:
+        self._words = f"\n{lines.replace(END, ' ')}\n".replace("\n", f" {END} ").split()
+        self._ids: defaultdict[str, int] = defaultdict(itertools.count().__next__)
+        self._codes = array("i", list(map(self._ids.__getitem__, self._words)))
+        self.vocabulary = self._ids.keys()
+
+    def lines(self) -> str:
+        return " ".join(self._words)[1:-1].replace(END, "\n")
+
+    def rewrite(self, triggers: AbstractSet[str], rule: Callable[[Words, int], Rewritten]) -> None:
+        """Try `rule` at each word in `triggers`, left to right. Other words cost no Python code."""
+        words, codes, code_of = self._words, self._codes, self._ids.__getitem__
+        wanted = np.zeros(len(self._ids), np.bool_)
+        wanted[list(map(code_of, self.vocabulary & triggers))] = True
+        new_words: Words = []
+        new_codes, done = array("i"), 0
+        for i in np.flatnonzero(wanted.take(np.frombuffer(codes, np.intc))).tolist():
+            if i >= done and (found := rule(words, i)):
+                new_words += words[done:i]
+                new_codes += codes[done:i]
+                done, replacement = found
+                new_words += replacement
+                new_codes.extend(map(code_of, replacement))
+        if done:
+            new_words += words[done:]
+            self._words, self._codes = new_words, new_codes + codes[done:]
 
 
 class TextStep(NamedTuple):
@@ -21,59 +57,44 @@ class TextStep(NamedTuple):
 
 class WordStep(NamedTuple):
     name: str
-    apply: Callable[[Words], Words]
+    apply: Callable[[Text], None]
 
 
 Step: TypeAlias = TextStep | WordStep
 
 
 def run(steps: Iterable[Step], lines: str) -> str:
-    for by_word, group in itertools.groupby(steps, lambda step: isinstance(step, WordStep)):
-        value = _as_words(lines) if by_word else lines
-        for step in group:
-            value = step.apply(value)  # type: ignore[arg-type]
-        lines = value if isinstance(value, str) else _as_lines(value)
-    return lines
-
-
-def _as_words(lines: str) -> Words:
-    return f"\n{lines.replace(END, ' ')}\n".replace("\n", f" {END} ").split()
-
-
-def _as_lines(words: Words) -> str:
-    return " ".join(words[1:-1]).replace(END, "\n")
-
-
-def rewrite(words: Words, triggers: Collection[str], rule: Callable[[Words, int], Rewritten]) -> Words:
-    """Try `rule` at each word in `triggers`, left to right. Other words cost no Python code."""
-    out: Words = []
-    done = 0
-    for i in itertools.compress(itertools.count(), map(triggers.__contains__, words)):
-        if i >= done and (found := rule(words, i)):
-            out += words[done:i]
-            out += found[1]
-            done = found[0]
-    return out + words[done:] if done else words
+    text = None
+    for step in steps:
+        if isinstance(step, WordStep):
+            step.apply(text := text or Text(lines))
+        else:
+            lines, text = step.apply(text.lines() if text else lines), None
+    return text.lines() if text else lines
 
 
 class Replacements:
     """Replaces words and runs of words. The longest match wins, and its result is not looked at again."""
 
     def __init__(self, table: Mapping[str, str]) -> None:
-        self._table = {tuple(old.split()): new.split() for old, new in table.items()}
-        self._lengths: dict[str, list[int]] = {}
-        for first, length in sorted({(old[0], len(old)) for old in self._table}, reverse=True):
-            self._lengths.setdefault(first, []).append(length)
-        self.first_words = frozenset(self._lengths)
+        self._trie: dict[str | None, Any] = {}  # a replacement stands under None
+        for old, new in table.items():
+            node = self._trie
+            for word in old.split():
+                node = node.setdefault(word, {})
+            node[None] = new.split()
+        self.first_words = frozenset(filter(None, self._trie))
 
-    def __call__(self, words: Words) -> Words:
-        return rewrite(words, self.first_words, self.match)
+    def __call__(self, text: Text) -> None:
+        text.rewrite(self.first_words, self.match)
 
     def match(self, words: Words, i: int) -> Rewritten:
-        for length in self._lengths.get(words[i], ()):
-            if (new := self._table.get(tuple(words[i : i + length]))) is not None:
-                return i + length, new
-        return None
+        node, found = self._trie, None
+        while node := node.get(words[i], {}):
+            i += 1
+            if None in node:
+                found = i, node[None]
+        return found
 
 
 def pairs(text: str) -> dict[str, str]:

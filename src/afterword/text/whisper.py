@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +19,18 @@ _SPELLINGS = {
 
 
 @functools.cache
-def whisper_step(english: bool) -> TextStep:
+def original(english: bool) -> Callable[[str], str]:
     os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # it needs no torch, so none is missed
     with needs_extra("whisper"):
-        from transformers.models.whisper import english_normalizer as original
-    normalize: Any = (
-        original.EnglishTextNormalizer(_spellings()) if english else original.BasicTextNormalizer()
+        from transformers.models.whisper.english_normalizer import BasicTextNormalizer, EnglishTextNormalizer
+    normalize: Callable[[str], str] = (
+        EnglishTextNormalizer(_spellings()) if english else BasicTextNormalizer()
     )
+    return normalize
+
+
+def whisper_step(english: bool) -> TextStep:
+    normalize = original(english)
     return TextStep("whisper", lambda lines: "\n".join(map(functools.cache(normalize), lines.split("\n"))))
 
 

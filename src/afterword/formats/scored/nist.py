@@ -57,7 +57,16 @@ def read_stm(text: str, path: Path) -> Transcripts:
         words, labels = "".join(fields[5:]), ""
         if match := re.match(r"<([^\s<>]*)>(?:\s+|$)", words):
             words, labels = words[match.end() :], match[1]
-        entry = Entry(f"{recording} {start:.2f}", "", speaker, recording, start, end, channel)
+        name = " ".join([recording, channel, f"{start:.2f}"])
+        entry = Entry(
+            name,
+            "",
+            None if speaker.lower() == "inter_segment_gap" else speaker,
+            recording,
+            start,
+            end,
+            channel,
+        )
         if _IGNORE.search(words):
             entries.append(entry._replace(ignored=True))
         else:

@@ -2,7 +2,13 @@
 
 from afterword.text import basic
 from afterword.text.english import abbreviations, contractions, fillers, spellings, spoken, written
-from afterword.text.steps import Step, TextStep, WordStep, run
+from afterword.text.steps import Step, Text, TextStep, WordStep, run
+
+
+def _one_reading(text: Text) -> None:
+    written.spell_out(text)
+    spoken.standardize(text)
+
 
 _ABBREVIATIONS = TextStep("abbreviations", abbreviations.expand_cased)
 _PUNCTUATION = TextStep("punctuation", abbreviations.drop_punctuation)
@@ -18,7 +24,7 @@ STEPS: tuple[Step, ...] = (
     _TITLES,
     WordStep("fillers", fillers.drop),
     WordStep("spellings", spellings.americanize),
-    WordStep("numbers", lambda words: spoken.standardize(written.spell_out(words))),
+    WordStep("numbers", _one_reading),
 )
 
 _WRITTEN_TO_SPOKEN: tuple[Step, ...] = (
@@ -27,7 +33,8 @@ _WRITTEN_TO_SPOKEN: tuple[Step, ...] = (
     basic.CASE,
     _PUNCTUATION,
     _TITLES,
-    WordStep("numbers", lambda words: spoken.expand_units(written.spell_out(words))),
+    WordStep("numbers", written.spell_out),
+    WordStep("units", spoken.expand_units),
 )
 
 

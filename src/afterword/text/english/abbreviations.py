@@ -1,5 +1,6 @@
 """Titles and other shortened words, and the punctuation that English reads aloud."""
 
+import itertools
 import re
 import unicodedata
 
@@ -7,7 +8,7 @@ import regex
 
 from afterword.text import basic
 from afterword.text.english.number_words import say_digits
-from afterword.text.steps import Replacements, Rewritten, Words, pairs, rewrite, word_set
+from afterword.text.steps import Replacements, Rewritten, Text, Words, pairs, word_set
 
 # Safe in any case, with or without a full stop.
 TITLES = pairs("""
@@ -34,18 +35,23 @@ _SAINTS = word_set("""
 _AFTER_ST_IN_AN_ECG = word_set("elevation elevations depression segment segments changes")
 
 # Patterns start at a full stop or another rare character, which is found far more quickly than a word is.
-_SHORTENED = regex.compile(r"\.(?<=\b([A-Z][a-z]{1,3})\.)")
+_SHORT_FORMS = itertools.groupby(sorted((*_BEFORE_A_NAME, *_BEFORE_A_NUMBER, *_ANYWHERE), key=len), len)
+_SHORTENED = re.compile(
+    r"\.(?:" + "|".join(rf"(?<=\b({'|'.join(forms)})\.)" for _, forms in _SHORT_FORMS) + ")"
+)
 _NAME, _NUMBER = re.compile(" [A-Z]"), re.compile(r" ?\d")
 _NETWORK = re.compile(r"G(?<=(?<![\w.,])[2-6]G)\b")
 _INITIALS = re.compile(r"\.(?<=(?<![\w'])[a-z]\.)(?=[a-z](?![a-z\d]))")
-_DOT = re.compile(r"\.(?=(?:com|org|net|edu|gov|io|co\.uk)\b)|\.(?<=\bwww\.)|\.(?<=\.co\.)(?=uk\b)")
-_NUMBER_SIGN = re.compile(r"#(?= ?\d)")
-_AT = re.compile(r"@(?=\w| )")
-_BECAUSE = re.compile(r"'cause\b(?!')")
-_HUMMED_NO = re.compile(r"uh-uh(?<![\w-]uh-uh)(?![\w-])")  # without its hyphen it would be two fillers
-_INSIDE_A_NUMBER = r"\d - (?=\d) | \d ' (?=s\b) | (?<![\w.-]) - (?=[$£€])"  # 5-10, 1990's, -$5
+_DOT = re.compile(r"\.(?=\w)(?:(?=(?:com|org|net|edu|gov|io|co\.uk)\b)|(?<=\bwww\.)|(?<=\.co\.)(?=uk\b))")
+_SPOKEN_MARKS = (
+    ("#", re.compile(r"#(?= ?\d)"), " number "),
+    ("@", re.compile(r"@(?=\w| )"), " at "),
+    ("'cause", re.compile(r"'cause\b(?!')"), " because"),
+    ("uh-uh", re.compile(r"uh-uh(?<![\w-]uh-uh)(?![\w-])"), "uhuh"),  # it means no, and is not two fillers
+)
+_INSIDE_A_NUMBER = (r"\d-(?=\d)", r"\d'(?=s\b)", r"(?<![\w.-])-(?=[$£€])")  # 5-10, 1990's, -$5
 _LATIN_ACCENT = regex.compile(r"(?<=[a-z])[\u0300-\u036f]+")
-_LIGATURES = str.maketrans({"æ": "ae", "œ": "oe", "⁄": "/"})
+_LIGATURES = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "⁄": "/"})
 _EN_DASH_IN_RANGE = re.compile(r"(?<=\d)–(?=\d)")
 
 
@@ -53,7 +59,8 @@ def expand_cased(text: str) -> str:
     """Expand what only its capitals and full stop mark as an abbreviation."""
     out, done = [], 0
     for stop in _SHORTENED.finditer(text):
-        short, start, end = stop[1], stop.start(1), stop.end()
+        short, end = stop[stop.lastindex or 0], stop.end()
+        start = stop.start() - len(short)
         table = (
             _BEFORE_A_NUMBER if _NUMBER.match(text, end) else _BEFORE_A_NAME if _NAME.match(text, end) else {}
         )
@@ -62,8 +69,8 @@ def expand_cased(text: str) -> str:
             out += [text[done:start], full, " "]
             done = end
     text = "".join(out) + text[done:]
-    if _NETWORK.search(text):  # 5G is not five grams
-        text = re.sub(r"(?<![\w.,])([2-6])G\b", lambda match: f"{say_digits(match[1])[0]} G", text)
+    for digit in {text[match.start() - 1] for match in _NETWORK.finditer(text)}:  # 5G is not five grams
+        text = re.sub(rf"{digit}G(?<![\w.,]..)\b", f"{say_digits(digit)[0]} G", text)
     return text
 
 
@@ -71,8 +78,9 @@ def drop_punctuation(text: str) -> str:
     """As `basic`, but Latin accents go, initials close up, and marks that are spoken become words."""
     text = basic.on_non_ascii(_plain_letters, text)
     text = _INITIALS.sub("", _DOT.sub(" dot ", text))
-    text = _AT.sub(" at ", _NUMBER_SIGN.sub(" number ", text))
-    return basic.drop_marks(_BECAUSE.sub(" because", _HUMMED_NO.sub("uhuh", text)), _INSIDE_A_NUMBER)
+    for sign, pattern, spoken in _SPOKEN_MARKS:
+        text = pattern.sub(spoken, text) if sign in text else text
+    return basic.drop_marks(text, _INSIDE_A_NUMBER)
 
 
 def _plain_letters(text: str) -> str:
@@ -83,8 +91,8 @@ def _plain_letters(text: str) -> str:
 _TITLES = Replacements(TITLES)
 
 
-def expand_titles(words: Words) -> Words:
-    return rewrite(words, _TITLES.first_words | {"st"}, _title)
+def expand_titles(text: Text) -> None:
+    text.rewrite(_TITLES.first_words | {"st"}, _title)
 
 
 def _title(words: Words, i: int) -> Rewritten:

@@ -1,6 +1,8 @@
 """Contractions, written out. A possessive is not one: "john's" stays as it is."""
 
-from afterword.text.steps import Rewritten, Words, pairs, rewrite, word_set
+import functools
+
+from afterword.text.steps import Rewritten, Text, Words, pairs, word_set
 
 _FIXED = pairs("""
     can't | cannot = can not; won't = will not; shan't = shall not; let's = let us; y'all = you all
@@ -11,8 +13,10 @@ _FIXED = pairs("""
     ain't = ain't
 """)
 _ENDINGS = pairs("'re = are; 've = have; 'll = will; 'm = am")
-# Only after these is 's never a possessive.
+# After these, or before those, 's is never a possessive.
 _SUBJECTS = word_set("it he she that there here what who where when why how everything nothing something")
+_NEVER_POSSESSED = word_set("been got a an going gonna my your our their his her too quite")
+_NOUN_FOLLOWS = word_set("a the this that good common root main likely")
 _ADVERBS = word_set("not never just already always also only ever really actually definitely probably")
 # After these, 's is "has". Participles that are as often passive ("it's done") are left out.
 _AFTER_HAS = word_set("been got gotten had become happened come")
@@ -23,15 +27,24 @@ _AFTER_HAD = _AFTER_HAS - {"come", "become"} | word_set("""
 _NOT_PARTICIPLES = word_set("need feed succeed proceed exceed bleed speed shed embed indeed")
 
 
-def expand(words: Words) -> Words:
-    return rewrite(words, {word for word in set(words) if "'" in word} | _FIXED.keys(), _expanded)
+def expand(text: Text) -> None:
+    text.rewrite({word for word in text.vocabulary if "'" in word} | {*_FIXED, "cause"}, _expanded)
 
 
 def _expanded(words: Words, i: int) -> Rewritten:
+    if words[i] == "cause":  # the verb and the noun are not followed by a subject
+        clipped = (
+            words[i + 1].partition("'")[0] in ("i", "we", "they", "he", "she")
+            and words[i - 1] not in _NOUN_FOLLOWS
+        )
+        return (i + 1, ["because"]) if clipped else None
+    if not words[i].endswith(("'s", "'d")):
+        return i + 1, _parts(words[i], "")
     following = words[i + 2] if words[i + 1] in _ADVERBS else words[i + 1]
     return i + 1, _parts(words[i], following)
 
 
+@functools.lru_cache(1 << 14)
 def _parts(word: str, following: str) -> list[str]:
     if word in _FIXED:
         return _FIXED[word].split()
@@ -40,7 +53,7 @@ def _parts(word: str, following: str) -> list[str]:
         return [word[:-3], "not"]
     if mark + ending in _ENDINGS:
         return [*_parts(stem, "have"), _ENDINGS[mark + ending]] if len(stem) < 20 else [word]
-    if mark and ending == "s" and (stem in _SUBJECTS or following in ("been", "got")):
+    if mark and ending == "s" and (stem in _SUBJECTS or following in _NEVER_POSSESSED):
         return [stem, "has" if following in _AFTER_HAS else "is"]
     if mark and ending == "d" and (stem in _SUBJECTS or stem in ("i", "you", "we", "they")):
         past = following in _AFTER_HAD or (following.endswith("ed") and following not in _NOT_PARTICIPLES)

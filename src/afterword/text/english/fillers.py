@@ -1,7 +1,7 @@
 """Hesitations and hums. "er" is not among them, since clinics say "ER"."""
 
 from afterword.text.english.number_words import is_number
-from afterword.text.steps import Replacements, Rewritten, Words, pairs, rewrite
+from afterword.text.steps import Replacements, Rewritten, Text, Words, pairs
 
 _FILLERS = Replacements(
     pairs("""
@@ -12,8 +12,8 @@ _FILLERS = Replacements(
 )
 
 
-def drop(words: Words) -> Words:
-    return rewrite(words, _FILLERS.first_words, _filler)
+def drop(text: Text) -> None:
+    text.rewrite(_FILLERS.first_words, _filler)
 
 
 def _filler(words: Words, i: int) -> Rewritten:

@@ -35,7 +35,9 @@ def say_in_full(value: int) -> Words:
         return [_SMALL[value]]
     if value < 100:
         return [_TENS[value // 10 - 2], *([_SMALL[value % 10]] if value % 10 else [])]
-    size, name = max((size, name) for name, size in (*SCALES.items(), ("hundred", 100)) if size <= value)
+    name, size = (
+        ("hundred", 100) if value < 1000 else list(SCALES.items())[min((len(str(value)) - 4) // 3, 3)]
+    )
     return [*say_in_full(value // size), name, *(say_in_full(value % size) if value % size else [])]
 
 

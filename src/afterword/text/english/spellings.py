@@ -3,7 +3,7 @@
 import functools
 import re
 
-from afterword.text.steps import Replacements, Rewritten, Words, pairs, rewrite, word_set
+from afterword.text.steps import Replacements, Rewritten, Text, Words, pairs, word_set
 
 _VARIANTS = pairs("""
     ok | o k = okay; alright = all right; per cent = percent; til = till; e mail = email; e mails = emails
@@ -78,14 +78,14 @@ _RULES = [
 _ISE = re.compile(r"is(?=(?:e|es|ed|ing|er|ers|able|ation|ations|ational)$)", re.MULTILINE)
 
 
-def americanize(words: Words) -> Words:
-    respelled = _respellings("\n".join(set(words)))
+def americanize(text: Text) -> None:
+    respelled = _respellings("\n".join(text.vocabulary))
     phrases = _phrases()
 
     def rule(words: Words, i: int) -> Rewritten:
         return (i + 1, [respelled[words[i]]]) if words[i] in respelled else phrases.match(words, i)
 
-    return rewrite(words, phrases.first_words.union(respelled), rule)
+    text.rewrite(phrases.first_words.union(respelled), rule)
 
 
 def _respellings(vocabulary: str) -> dict[str, str]:

@@ -21,12 +21,14 @@ from afterword.text.english.number_words import (
     say_in_full,
 )
 from afterword.text.english.written import MONTHS
-from afterword.text.steps import END, Rewritten, Words, rewrite, word_set
+from afterword.text.steps import END, Rewritten, Text, Words, word_set
 
 _ZEROS = word_set("zero oh o naught")
 _TIMES = {"double": 2, "triple": 3}
 _STARTS = NUMBER_WORDS.union(_ZEROS, _TIMES, ("a", "point", "negative", "half"))
 _AFTER_A = word_set("hundred half dollar pound euro").union(SCALES)
+_CONTINUES = NUMBER_WORDS.union(_ZEROS, ("point", "and", "o'clock"))
+_BEFORE_A_LAST_DIGIT = NUMBER_WORDS | {"point", "oh"}
 _PERIODS = word_set("day days week weeks month months year years hour hours time times")
 _BEFORE_A_BARE_NUMBER = word_set("about around only like than is was of over under") | {END}
 _PER = word_set("kg ml dl l min hr h day")
@@ -35,14 +37,17 @@ _SCALE_NAMES = {size: name for name, size in SCALES.items()}
 _TEMPERATURES = {"c": "celsius", "centigrade": "celsius", "f": "fahrenheit"}
 
 
-def standardize(words: Words) -> Words:
-    return expand_units(rewrite(words, _STARTS, _number))
+def standardize(text: Text) -> None:
+    text.rewrite(_STARTS, _number)
+    expand_units(text)
 
 
 def _number(words: Words, i: int) -> Rewritten:
     word, following = words[i], words[i + 1]
     if word == "a" and following not in _AFTER_A:
         return None
+    if word in UNDER_100 and following not in _CONTINUES and words[i - 1] not in MONTHS and word != "zero":
+        return None  # the usual case
     if word == "a" and following in ("half", "dollar", "pound", "euro"):
         return None if words[i - 1] in ("and", "half") else (i + 1, ["one"])
     if word == "negative":  # but "the test was negative two days ago"
@@ -64,7 +69,7 @@ def _number(words: Words, i: int) -> Rewritten:
 def _quantity(words: Words, i: int) -> Rewritten:
     whole, end = (0, i + 1) if words[i] in _ZEROS else _whole(words, i)
     decimals, end = _decimals(words, end)
-    if end == i or (not decimals and words[i] in _ZEROS - {"zero"}):
+    if end == i or (not decimals and words[i] in _ZEROS and words[i] != "zero"):
         return None
     if words[i] == "point" and not (_is_measured(words, end) or words[i - 1] in _BEFORE_A_BARE_NUMBER):
         return None  # "at that point two people left"
@@ -80,7 +85,7 @@ def _quantity(words: Words, i: int) -> Rewritten:
         return end, ordinal(say(whole))
     if words[end] == "o'clock" and words[end + 1] in ("am", "pm"):
         end += 1
-    return end, _say(Decimal(whole))
+    return end, say(whole) if whole < 10**6 else _say(Decimal(whole))
 
 
 def _whole(words: Words, i: int) -> tuple[int, int]:
@@ -160,8 +165,8 @@ def _is_day(words: Words, i: int, end: int) -> bool:
     return not year and (words[i - 1], words[i]) != ("may", "one")
 
 
-def expand_units(words: Words) -> Words:
-    return rewrite(words, _UNIT_WORDS, _unit)
+def expand_units(text: Text) -> None:
+    text.rewrite(_UNIT_WORDS, _unit)
 
 
 def _unit(words: Words, i: int) -> Rewritten:
@@ -169,7 +174,7 @@ def _unit(words: Words, i: int) -> Rewritten:
     unit = units.ABBREVIATED.get(word) or units.BY_NAME.get(word)
     if not unit or not (before in NUMBER_WORDS or before == "per" or word in ("%", "°")):
         return None
-    one = before == "per" or (before == "one" and words[i - 2] not in NUMBER_WORDS | {"point", "oh"})
+    one = before == "per" or (before == "one" and words[i - 2] not in _BEFORE_A_LAST_DIGIT)
     spoken, end = unit.after(one), i + 1
     if unit.one == "degree" and words[end] in _TEMPERATURES:
         return end + 1, [*spoken, _TEMPERATURES[words[end]]]

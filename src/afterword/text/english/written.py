@@ -1,5 +1,6 @@
 """Digits and symbols, spelled out as they are read aloud."""
 
+import itertools
 import re
 
 from afterword.text.english import units
@@ -13,7 +14,7 @@ from afterword.text.english.number_words import (
     say_in_full,
     say_two_digits,
 )
-from afterword.text.steps import Replacements, Rewritten, Words, pairs, rewrite, word_list, word_set
+from afterword.text.steps import Replacements, Rewritten, Text, Words, pairs, word_list, word_set
 
 MONTHS = word_list("january february march april may june july august september october november december")
 _HALF_DAYS = ("am", "pm")
@@ -43,9 +44,10 @@ _MIXED = word_set("half third thirds quarter quarters eighth eighths")
 _PARTS = {2: ("half", "halves"), 4: ("quarter", "quarters")}
 
 
-def spell_out(words: Words) -> Words:
-    with_digits = {word for word in set(words) if not word.isalpha() and _HAS_DIGIT.search(word)}
-    return rewrite(words, with_digits.union(units.CURRENCIES, _SIGNS.first_words, _ROMAN), _spelled)
+def spell_out(text: Text) -> None:
+    written = set(filter(_HAS_DIGIT.search, itertools.filterfalse(str.isalpha, text.vocabulary)))
+    written |= {*units.CURRENCIES, *_SIGNS.first_words, *_ROMAN}
+    text.rewrite(written, _spelled)
 
 
 def _spelled(words: Words, i: int) -> Rewritten:

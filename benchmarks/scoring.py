@@ -67,7 +67,8 @@ def many_utterances():
     report(f"{len(references):,} utterances", contestants)
     program = (
         "import time, afterword as aw; from scoring import utterances; r, h, s = utterances();"
-        "t = time.perf_counter(); aw.score(r, h, normalizer='none', speakers=s); print(time.perf_counter() - t)"
+        "t = time.perf_counter(); aw.score(r, h, normalizer='none', speakers=s);"
+        "print(time.perf_counter() - t)"
     )
     first = subprocess.check_output([sys.executable, "-c", program], cwd=Path(__file__).parent)
     print(f"The first call in a process takes {float(first):.2f} s.\n")

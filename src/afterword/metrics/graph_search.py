@@ -99,7 +99,7 @@ def _cell(problem: Problem, table: Table, first: int, item: Record, k: int, j: i
 def _fill_plainly(
     problem: Problem, above: NDArray[np.int64], costs: NDArray[np.int64], item: Record, low: int, high: int
 ) -> None:
-    """What `_cell` comes to where all three neighbours are alive and there are no branches; five times as fast."""
+    """What `_cell` comes to with no branches and three live neighbours; four times as fast."""
     word, miss, skip, gap, cost = item.word, item.miss, item.skip, problem.gap, costs[low - 1]
     theirs, diagonal, straight, out = (
         problem.hypothesis[low:high],

@@ -157,9 +157,11 @@ class Scorer:
         if len(rated) < 2:
             return None
         best, *_, worst = sorted(rated, key=lambda value: scores[value].wer)
-        interval, p_value, _error = gap_interval(
-            *whole, (groups[best][0], groups[worst][0]), math.comb(len(rated), 2)
-        )
+        clusters = self._clusters
+        if {groups[best][1].kind, groups[worst][1].kind} != {clusters.kind}:  # a group has too few of those
+            clusters = choose_clusters(None, None, len(whole.errors))
+        rows, pairs = (groups[best][0], groups[worst][0]), math.comb(len(rated), 2)
+        interval, p_value, _error = gap_interval(whole.errors, whole.sizes, clusters, rows, pairs)
         return Gap(best, worst, scores[worst].wer - scores[best].wer, interval, p_value)
 
     @functools.cached_property

@@ -97,12 +97,25 @@ def rate_interval(errors: Values, sizes: Values, clusters: Clusters) -> Estimate
     return estimate._replace(interval=replace(estimate.interval, low=max(0.0, estimate.interval.low)))
 
 
+def difference_interval(changes: Values, sizes: Values, clusters: Clusters, level: float) -> Estimate:
+    """Flipping signs takes gains and losses to be alike in shape, so Student's t must agree with it."""
+    interval, p_value, error = ratio_interval(changes, sizes, clusters, level)
+    if math.isfinite(error):
+        value, freedom = float(changes.sum() / sizes.sum()), clusters.size - 1
+        margin = error * _student_reach(freedom, level)
+        interval = replace(
+            interval, low=min(interval.low, value - margin), high=max(interval.high, value + margin)
+        )
+        p_value = max(p_value, _student_p_value(freedom, value / error))
+    return Estimate(interval, p_value, error)
+
+
 def gap_interval(
     errors: Values, sizes: Values, clusters: Clusters, groups: tuple[Values, Values], comparisons: int
 ) -> Estimate:
     """Estimate the second group's rate minus the first's, allowing for so many pairs to choose it from.
 
-    A cluster may have a part in both groups. Degrees of freedom are those of the group with fewer clusters.
+    A cluster may have a part in both groups. Degrees of freedom are Welch's.
     """
     rates, residuals, counts = [], [], []
     for rows in groups:
@@ -117,10 +130,12 @@ def gap_interval(
     if error < _NO_VARIANCE:
         error = math.sqrt(sum(max(errors[rows].sum(), 1) / sizes[rows].sum() ** 2 for rows in groups))
     margin, p_value = math.inf, 1.0
-    if freedom := min(counts) - 1:
+    used = len(np.unique(clusters.of[np.concatenate(groups)]))
+    if min(counts) > 1:
+        variances = np.array([(each**2).sum() for each in residuals]) + _NO_VARIANCE**2
+        freedom = min(used - 1, float(variances.sum() ** 2 / (variances**2 / (np.array(counts) - 1)).sum()))
         margin = error * _student_reach(freedom, 1 - (1 - LEVEL) / comparisons)
         p_value = min(1.0, comparisons * _student_p_value(freedom, gap / error))
-    used = len(np.unique(clusters.of[np.concatenate(groups)]))
     return Estimate(Interval(gap - margin, gap + margin, LEVEL, clusters.kind, used), p_value, error)
 
 
@@ -175,7 +190,7 @@ def _flip_signs(tops: Sums, bottoms: Sums, level: float) -> tuple[float, float, 
 
 
 def _bootstrap_reach(tops: Sums, bottoms: Sums, estimate: float, level: float) -> float:
-    """Return the half-width of the symmetric bootstrap-t interval, in standard errors."""
+    """Return how many standard errors a bootstrap-t interval reaches up: symmetric or equal-tailed, if further."""
     generator, batches = np.random.default_rng(0), []
     for _ in range(_RESAMPLES // 250):  # in batches that stay in the CPU's cache
         picks = generator.integers(len(tops), size=(250, len(tops)))
@@ -184,7 +199,8 @@ def _bootstrap_reach(tops: Sums, bottoms: Sums, estimate: float, level: float) -
     varied = errors > _NO_VARIANCE
     if varied.mean() < 0.99:  # when few errors change, many resamples have no variance
         return _student_reach(len(tops) - 1, level)
-    return float(np.quantile(np.abs(ratios[varied] - estimate) / errors[varied], level))
+    shortfalls = (estimate - ratios[varied]) / errors[varied]
+    return float(max(np.quantile(np.abs(shortfalls), level), np.quantile(shortfalls, (1 + level) / 2)))
 
 
 def _student_reach(freedom: float, level: float) -> float:

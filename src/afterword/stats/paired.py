@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from afterword.stats.interval import FEWEST_CLUSTERS, LEVEL, Clusters, Estimate, Values, ratio_interval
+from afterword.stats.interval import FEWEST_CLUSTERS, LEVEL, Clusters, Estimate, Values, difference_interval
 
 Verdict = Literal["better", "worse", "undecided"]
 
@@ -57,7 +57,7 @@ def _difference(a: Tally, b: Tally, level: float) -> Difference:
         value, sizes = b.rate - a.rate, (a.sizes + b.sizes) / 2
         ours, theirs = ((each.errors - each.rate * each.sizes) / each.sizes.sum() for each in (a, b))
         changes = (theirs - ours) * sizes.sum() + value * sizes
-    interval, p_value, error = ratio_interval(changes, sizes, a.clusters, level)
+    interval, p_value, error = difference_interval(changes, sizes, a.clusters, level)
     if differing < FEWEST_CLUSTERS or 2.0 ** (1 - differing) >= 1 - level:
         interval = replace(interval, low=min(interval.low, 0.0), high=max(interval.high, 0.0))
     p_value = min(1.0, max(p_value, 2.0 ** (1 - differing)))  # the most that a sign test could say

@@ -23,6 +23,7 @@ SIGNATURES = {
     ".trn": re.compile(r"(?:.* )?\((?=[\w.-]*\d)(?=[\w.-]{5}|\w*[-_])[\w.-]+(?: -?[\d.]+)?\)"),
 }
 _WORD_TAGS = re.compile(r"(?<=[^\s\\]);[^\s}/]*")
+_ROUNDED_BELOW_ZERO = re.compile(r"^-0\.0\d*$")
 _IGNORE = re.compile(r"IGNORE_?TIME_?SEGMENT_?IN_?SCORING", re.IGNORECASE)
 _CTM_MARKS = {"<ALT_BEGIN>": markup.OPEN, "<ALT>": markup.OR, "<ALT_END>": markup.CLOSE}
 _OTHER_RTTM_TYPES = re.compile(r"(?i)SPKR-INFO|LEXEME|NON-LEX|NON-SPEECH|SEGMENT|FILLER|EDIT|IP|SU|CB|A/P")
@@ -93,7 +94,7 @@ def read_ctm(text: str, path: Path) -> Transcripts:
             choice.append(Span(mark))
         elif word != "@" or not depth:
             start = seconds(fields[2], "the start", path, number)
-            end = start + seconds(fields[3], "the duration", path, number)
+            end = start + seconds(_ROUNDED_BELOW_ZERO.sub("0", fields[3]), "the duration", path, number)
             choice.append(Span(word, start, end, _confidence(fields, path, number)))
         if not depth:
             if timed := [span for span in choice if span.start is not None]:

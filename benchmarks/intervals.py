@@ -1,4 +1,4 @@
-"""Simulated test sets: how often the 95% interval on a paired difference holds the truth, or gives a verdict."""
+"""How often the 95% interval on a paired difference holds the truth, and how often it gives a verdict."""
 
 import itertools
 
@@ -70,6 +70,5 @@ if __name__ == "__main__":
     pilots = [judged(40, (0.3, 0.25))[0].estimate.standard_error for _ in range(200)]
     needed = int(np.median([clusters_needed(0.005, error, 40) for error in pilots]))
     UTTERANCES = UTTERANCES * needed / 40
-    print(
-        f"Half a point needs {needed} speakers, which give a verdict {verdicts(needed, (0.3, 0.25)):.1%} of the time."
-    )
+    power = verdicts(needed, (0.3, 0.25))
+    print(f"Half a point needs {needed} speakers, which give a verdict {power:.1%} of the time.")

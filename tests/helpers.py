@@ -34,3 +34,10 @@ def write_audio(path, samples, rate=16000, codec="pcm_s16le", layout="mono"):
         stream = container.add_stream(codec, rate=rate, layout=layout)
         container.mux(stream.encode(frame) + stream.encode(None))
     return path
+
+
+def systems(gains, words=20):
+    """One utterance per gain: a makes 5 errors, and b that many fewer."""
+    spoken = [f"w{i}" for i in range(words)]
+    a, b = ([" ".join(spoken[5 - gain :]) for gain in side] for side in ([0] * len(gains), gains))
+    return [" ".join(spoken)] * len(gains), a, b

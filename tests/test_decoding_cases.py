@@ -417,3 +417,47 @@ def test_a_small_unrelated_text_does_no_harm_at_default_weights(data, dev_other,
     assert (
         measure(rows, CTCDecoder(labels, lm=NgramModel.train(text)).decode_batch(batch)).wer < 0.0993 + 0.001
     )
+
+
+DOSES = ["Give 500 mg daily.", "Dr. Lee gave 2.5 mg at night.", "Recheck in 20 min."] * 5
+
+
+@pytest.mark.parametrize(
+    ("labels", "speech", "expected"),
+    [
+        (
+            LETTERS,
+            ["give five hundred milligr", {"u": 0.6, "a": 0.4}, "ms daily"],
+            "give five hundred milligrams daily",
+        ),
+        (LETTERS, ["doct", {"e": 0.6, "o": 0.4}, "r lee"], "doctor lee"),
+        (
+            LETTERS,
+            ["gave two poin", {"d": 0.6, "t": 0.4}, " five milligrams"],
+            "gave two point five milligrams",
+        ),
+        (CASED, ["give 250 m", {"q": 0.6, "g": 0.4}, " daily"], "give 250 mg daily"),
+    ],
+)
+def test_written_notes_help_models_that_write_words_or_digits(labels, speech, expected):
+    emissions = speak(labels, *speech)
+    assert CTCDecoder(labels).decode(emissions).text != expected
+    assert CTCDecoder(labels, lm=NgramModel.train(DOSES)).decode(emissions).text == expected
+
+
+def test_neither_notes_nor_phrases_change_a_unit():
+    settings = {"lm": NgramModel.train(DOSES), "phrases": ["give 500 mg"], "weights": Weights(lm=2)}
+    digits = speak(CASED, "give 250 m", {"c": 0.6, "<blank>": 0.4}, "g daily")
+    assert CTCDecoder(CASED, **settings).decode(digits).text == "give 250 mcg daily"
+    unsure = {"c": 0.6, "l": 0.4}, {"<pad>": 1.0}, {"r": 0.6, "l": 0.4}, {"o": 0.6, "i": 0.4}
+    words = speak(LETTERS, "give fifty mi", *unsure, "grams daily")
+    assert CTCDecoder(LETTERS, **settings).decode(words).text == "give fifty micrograms daily"
+
+
+def test_phrases_match_as_they_are_spoken():
+    decoder = CTCDecoder(LETTERS, phrases=["Dr. Nguyen", "B12"])
+    assert (
+        decoder.decode(speak(LETTERS, "doctor ngu", {"i": 0.7, "y": 0.3}, "en")).text.lower()
+        == "doctor nguyen"
+    )
+    assert decoder.decode(speak(LETTERS, "b twelve")).scores.bias > 0

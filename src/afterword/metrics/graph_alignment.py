@@ -23,6 +23,7 @@ Times = NDArray[np.float64]  # [words, 2]
 
 UNTIMED = np.zeros(0, TIME)
 
+_WORTH_PRUNING = 2500  # cells
 _BLOCK_CELLS = 1 << 21
 _MOST_BLOCK_CELLS = 1 << 27
 _KEPT_ROWS = 64  # at each level of the recursion
@@ -35,7 +36,7 @@ def align_graphs(
     ours, theirs = build_graphs(reference, hypothesis, rules)
     miss, gap = (cost * SCALE for cost in COSTS[rules.costs])
     limit = NEVER - 1
-    if times is None and len(reference) * len(hypothesis) > 2500:
+    if times is None and len(reference) * len(hypothesis) > _WORTH_PRUNING:
         # Any alignment bounds the best one. Each empty branch adds one to its cost.
         rough = unit_edits(markup.first_choices(reference), markup.first_choices(hypothesis))
         limit = (

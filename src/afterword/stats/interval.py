@@ -190,7 +190,7 @@ def _flip_signs(tops: Sums, bottoms: Sums, level: float) -> tuple[float, float, 
 
 
 def _bootstrap_reach(tops: Sums, bottoms: Sums, estimate: float, level: float) -> float:
-    """Return how many standard errors a bootstrap-t interval reaches up: symmetric or equal-tailed, if further."""
+    """Return the reach, in standard errors, of the symmetric or the equal-tailed bootstrap-t, if further."""
     generator, batches = np.random.default_rng(0), []
     for _ in range(_RESAMPLES // 250):  # in batches that stay in the CPU's cache
         picks = generator.integers(len(tops), size=(250, len(tops)))

@@ -13,6 +13,8 @@ from afterword.formats.scored.tabular import audio_name
 Group: TypeAlias = Sequence[Entry]  # the entries that are aligned as one text
 Stretches: TypeAlias = Mapping[str, Sequence[tuple[float, float]]]
 
+_JITTER = 0.5  # seconds; words so little out of order still stand as they were recognized
+
 
 class Joined(NamedTuple):
     groups: list[Group]  # one for each of the reference's
@@ -46,7 +48,7 @@ def by_recording(
     """Group by recording, in order of time. Systems already joined `by_row` follow the reference's rows."""
     loose = [system for system, rows in itertools.zip_longest(systems, by_row) if rows is None]
     keys, their_keys = _recording_keys(reference, loose, channels)
-    places = _in_time_order(reference.entries, keys)
+    places = _in_time_order(reference, keys)
     ours: list[Group] = [[reference.entries[i] for i in rows] for rows in places.values()]
     joined, pending = [], iter(their_keys)
     for system, rows in itertools.zip_longest(systems, by_row):
@@ -56,7 +58,7 @@ def by_recording(
                 Joined([[entry for i in each for entry in rows.groups[i]] for each in kept], rows.notes)
             )
             continue
-        theirs = _in_time_order(system.entries, next(pending))
+        theirs = _in_time_order(system, next(pending))
         groups: list[Group] = [
             _outside_ignored([system.entries[i] for i in theirs.get(key, ())], group)
             for key, group in zip(places, ours, strict=True)
@@ -128,7 +130,8 @@ def _by_id(reference: Transcripts, system: Transcripts) -> Joined | None:
         return Joined(list(zip(system.entries)), [])
     rows = dict(zip(theirs, zip(system.entries), strict=True))
     if not rows.keys() <= (known := set(ours)):
-        if known.isdisjoint(theirs) and set(theirs) <= set(_recordings(reference)):
+        whole, cut = (reference, system) if system.entries[0].start is not None else (system, reference)
+        if known.isdisjoint(theirs) and not {e.id for e in whole.entries}.isdisjoint(_recordings(cut)):
             return None  # whole recordings, against segments of them
         raise _unknown([name for name in theirs if name not in known], ours, system)
     missing = [entry.id for name, entry in zip(ours, reference.entries, strict=True) if name not in rows]
@@ -145,7 +148,7 @@ def _caseless(ids: list[str], side: Transcripts) -> list[str]:
 def _by_time(reference: Transcripts, keys: list[str], system: Transcripts, their_keys: list[str]) -> Joined:
     """As sclite: a word goes to the first segment that ends after its middle, or else to the last."""
     groups: list[list[Entry]] = [[] for _ in keys]
-    places, theirs = _in_time_order(reference.entries, keys), _in_time_order(system.entries, their_keys)
+    places, theirs = _in_time_order(reference, keys), _in_time_order(system, their_keys)
     overlapping = False
     for key, rows in places.items():
         ends = list(itertools.accumulate((reference.entries[i].end or 0 for i in rows), max))
@@ -202,6 +205,11 @@ def _recording_keys(
         else _recordings(side)
         for side in sides
     ]
+    fold: Callable[[str], str] = _loosely if any(side.nist for side in sides) else str
+    for each in names:  # one spelling for each recording
+        spellings: dict[str, str] = {}
+        first = {name: spellings.setdefault(fold(name), name) for name in dict.fromkeys(each)}
+        each[:] = map(first.__getitem__, each)
     for system, theirs in zip(systems, names[1:], strict=True):
         nameless = [side for side in (reference, system) if side.layout is Layout.LINES or side.named_by_file]
         if nameless and len(set(names[0])) == 1 and len(set(theirs)) <= 1:
@@ -212,7 +220,6 @@ def _recording_keys(
             raise InputError(
                 f"{cause}; if no file's do, give --columns text --hyp-columns text", lacking[0].path
             )
-    fold: Callable[[str], str] = _loosely if any(side.nist for side in sides) else str
     tracks = {(name, entry.channel) for name, entry in zip(names[0], reference.entries, strict=True)}
     if (
         channels
@@ -233,14 +240,15 @@ def _recording_keys(
     return keys[0], keys[1:]
 
 
-def _in_time_order(entries: Sequence[Entry], keys: Sequence[str]) -> dict[str, list[int]]:
+def _in_time_order(side: Transcripts, keys: Sequence[str]) -> dict[str, list[int]]:
     places: dict[str, list[int]] = {}
     for i, key in enumerate(keys):
         places.setdefault(key, []).append(i)
-    starts = [entry.start for entry in entries]
+    slack = _JITTER if side.layout is Layout.WORDS else 0
     for rows in places.values():
-        if all(starts[i] is not None for i in rows):
-            rows.sort(key=starts.__getitem__)  # type: ignore[arg-type]
+        starts = {i: start for i in rows if (start := side.entries[i].start) is not None}
+        if len(starts) == len(rows) and any(b < a - slack for a, b in itertools.pairwise(starts.values())):
+            rows.sort(key=starts.__getitem__)
     return places
 
 

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,8 @@ from afterword.errors import InputError, some
 from afterword.formats.files import PathLike, plain_suffix, read_text
 from afterword.formats.scored.nist import marked
 from afterword.text import basic, glm, markup
-from afterword.text.normalizers import Normalizer, built_in
-from afterword.text.steps import Replacements, Step, TextStep, WordStep, run
+from afterword.text.normalizers import Normalizer, as_lines, built_in
+from afterword.text.steps import Replacements, Step, Text, TextStep, WordStep, run
 
 _FILE_KEYS: dict[str, type] = {"extends": str, "skip": list, "step": list}
 _STEP_KEYS: dict[str, type] = {
@@ -21,7 +22,7 @@ _STEP_KEYS: dict[str, type] = {
     "pattern": str,
     "with": str,
 }
-_GLM_RULE = re.compile(r"(.*?\S)\s*=>(.*?)(?:/([^/]*)__(.*))?")
+_GLM_RULE = re.compile(r"(.*?\S)\s*=>(.*?)(?:/([^/_]*)_+(.*))?")
 _GLM_SECTION = re.compile(r'INPUT_DEPENDENT_APPLICATION\s*=\s*"(.*)"')
 _GLM_SKIPS_UNMATCHED = re.compile(r"(?i)\*.*copy_no_hit.*['\"](f|no|false)['\"]")
 _GLM_SIDES = (("ref", "stm", "trn", "txt"), ("hyp", "ctm", "trn", "txt"))
@@ -82,28 +83,52 @@ def _place_of(name: str, steps: list[Step], path: Path) -> int:
 
 
 def _own_step(own: dict[str, Any], name: str, earlier: list[Step], path: Path) -> Step:
-    table = dict.fromkeys(own.get("remove", ()), "") | own.get("replace", {})
     if ("pattern" in own) == ("replace" in own or "remove" in own):
         raise InputError(f"{name} needs either a pattern, or words to replace or remove", path)
-    if "pattern" in own:
-        try:
-            pattern, new = re.compile(str(own["pattern"])), str(own.get("with", ""))
-            pattern.sub(new, "")
-        except (re.error, IndexError) as error:
-            raise InputError(f"{name} has a faulty pattern or replacement: {error}", path) from None
-
-        def substitute(line: str) -> str:
-            return pattern.sub(new, " ".join(line.split())).replace("\n", " ")
-
-        return TextStep(name, lambda lines: "\n".join(map(substitute, lines.split("\n"))))
-    # The words get the steps before this one too, so they can be written as they stand in the transcripts.
-    written = [" ".join(text.split()) for pair in table.items() for text in pair]
-    prepared = run(earlier, "\n".join(written)).split("\n") if table else []
-    if lost := [old for old, left in zip(table, prepared[::2], strict=True) if not left.strip()]:
-        raise InputError(
-            f"{name} can never match {some(lost)}: earlier steps remove it. Give it a `before`", path
+    if "pattern" not in own:
+        return _word_step(
+            dict.fromkeys(own.get("remove", ()), "") | own.get("replace", {}), name, earlier, path
         )
-    return WordStep(name, Replacements(dict(zip(prepared[::2], prepared[1::2], strict=True))))
+    try:
+        pattern, new = re.compile(own["pattern"]), own.get("with", "")
+        pattern.sub(new, "")
+    except (re.error, IndexError) as error:
+        raise InputError(f"{name} has a faulty pattern or replacement: {error}", path) from None
+    return _pattern_step(name, pattern, new)
+
+
+def _pattern_step(name: str, pattern: re.Pattern[str], new: str | Callable[[re.Match[str]], str]) -> Step:
+    def substitute(line: str) -> str:
+        return pattern.sub(new, " ".join(line.split())).replace("\n", " ")
+
+    return TextStep(name, lambda lines: "\n".join(map(substitute, lines.split("\n"))))
+
+
+def _word_step(table: dict[str, str], name: str, earlier: list[Step], path: Path) -> Step:
+    """The words get the earlier steps too, so they can be written as they stand in the transcripts."""
+    # A replacement may be part of a quantity, as "ml" for "cc" is, so numbers are read again after it.
+    numbers = [step for step in earlier if step.name == "numbers" and isinstance(step, WordStep)]
+    olds = _prepared(table, earlier)
+    news = _prepared(table.values(), [step for step in earlier if step not in numbers])
+    lost = [old for old, left in zip(table, olds, strict=True) if len(left) < (3 if old[-1:] in "#+-" else 1)]
+    if lost:
+        cause = f"{name} can never match {some(lost)}: earlier steps remove what marks it"
+        raise InputError(f'{cause}. Give it a place such as before = "tags"', path)
+    prepared = dict(zip(olds, news, strict=True))
+    if not any(step.name in ("punctuation", "whisper") for step in earlier):  # so words may touch marks
+        words = "|".join(map(re.escape, sorted(prepared, key=len, reverse=True))) or "(?!)"
+        return _pattern_step(name, re.compile(rf"(?<!\w)(?:{words})(?!\w)"), lambda match: prepared[match[0]])
+    replace = Replacements(prepared)
+
+    def apply(text: Text) -> None:
+        for each in (replace, *(step.apply for step in numbers)):
+            each(text)
+
+    return WordStep(name, apply)
+
+
+def _prepared(texts: Collection[str], steps: list[Step]) -> list[str]:
+    return [" ".join(line.split()) for line in run(steps, as_lines(list(texts))).split("\n")][: len(texts)]
 
 
 def _read_glm(path: Path, optional_words: bool) -> Normalizer:

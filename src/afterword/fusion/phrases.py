@@ -14,7 +14,7 @@ from afterword.compiled import Records, read_only
 from afterword.errors import InputError, some
 from afterword.fusion import phrase_automaton, trie
 from afterword.fusion.spelling import UNSPELLABLE, Alphabet, code_points
-from afterword.fusion.spoken_forms import QUANTITY_WORDS
+from afterword.fusion.spoken_forms import DOSE_UNITS, QUANTITY_WORDS
 from afterword.records import Phrase
 from afterword.text import folding
 from afterword.text.english import as_spoken
@@ -29,7 +29,9 @@ MAX_WEIGHT = 1000.0
 
 NO_PHRASES = read_only(np.zeros(0, phrase_automaton.NODE))
 
+_DOSE_WORDS = NUMBER_WORDS | DOSE_UNITS
 _DIGIT = re.compile("[0-9]")
+_FIGURE = re.compile(r"(?<!\S)(?!(?:\d*[^\W\d]){4})\S*[0-9]")  # 2.5, b12 and q4h, but not hba1c
 _SHORTEST_PART = 3  # letters
 _RUN = re.compile(r"[^\W_]+")
 
@@ -48,15 +50,16 @@ def compile_phrases(phrases: Sequence[str | Phrase], alphabet: Alphabet) -> Phra
     folded, entries = entries, entries.translate(alphabet)
     unspellable: tuple[str, ...] = ()
     flat = [False] * len(texts)
-    if UNSPELLABLE in entries or " " in entries or _has_number(folded.split()) or _DIGIT.search(folded):
-        forms = list(zip(folded.split("\n"), weights, strict=True))
-        spoken = _spoken_forms(texts, [form for form, _ in forms])
+    if UNSPELLABLE in entries or " " in entries or _has_number(folded) or _DIGIT.search(folded):
+        forms = folded.split("\n")
+        spoken = _spoken_forms(texts, forms)
         unspellable = tuple(
             text
             for i, (text, entry) in enumerate(zip(texts, entries.split("\n"), strict=True))
             if UNSPELLABLE in entry and UNSPELLABLE in spoken.get(i, UNSPELLABLE).translate(alphabet)
         )
-        whole = forms + [(form, weights[i]) for i, form in spoken.items()]
+        whole = [(form, weight, _has_number(form)) for form, weight in zip(forms, weights, strict=True)]
+        whole += [(form, weights[i], whole[i][2] or _has_number(form)) for i, form in spoken.items()]
         parts = [
             part._replace(text=part.text.translate(alphabet)) for each in whole for part in _parts(*each)
         ]
@@ -113,8 +116,9 @@ def _separate(phrases: Sequence[str | Phrase]) -> tuple[Sequence[str], list[floa
     return texts, weights, joined
 
 
-def _has_number(words: Sequence[str]) -> bool:
-    return not NUMBER_WORDS.isdisjoint(words) or (bool(words) and folding.is_number(min(words)))
+def _has_number(text: str) -> bool:
+    """Whether folded text holds anything that a dose is made of."""
+    return not _DOSE_WORDS.isdisjoint(text.split()) or bool(_DIGIT.search(text) and _FIGURE.search(text))
 
 
 def _spoken_forms(texts: Sequence[str], folded: Sequence[str]) -> dict[int, str]:
@@ -131,15 +135,15 @@ class _Part(NamedTuple):
     flat: bool = False  # it holds a number, so it earns only the least reward
 
 
-def _parts(entry: str, weight: float) -> list[_Part]:
+def _parts(entry: str, weight: float, flat: bool) -> list[_Part]:
     """Return what one folded phrase puts in the automaton."""
     words = entry.split()
-    parts = [_Part(entry, weight, _has_number(words))]
+    parts = [_Part(entry, weight, flat)]
     if len(words) > 1:
         # A word of no weight earns nothing, but is exempt from the unknown-word cost.
         parts += [_Part(word, 0.0) for word in words]
-        if _has_number(words):
-            groups = itertools.groupby(words, lambda word: word in QUANTITY_WORDS or _has_number([word]))
+        if flat:
+            groups = itertools.groupby(words, lambda word: word in QUANTITY_WORDS or _has_number(word))
             runs = (" ".join(run) for number, run in groups if not number)
             parts += [_Part(run, weight) for run in runs if len(run) >= _SHORTEST_PART]
     return parts

@@ -20,12 +20,17 @@ from afterword.text.steps import word_set
 _INSIDE_NUMBERS = (
     NUMBER_WORDS | ORDINALS | word_set("point percent over minus oh o'clock dollars cents degrees")
 )
-_DIMENSIONS = (units.MASSES, units.VOLUMES, units.LENGTHS, units.AMOUNTS)
+_METRIC = units.MASSES | units.VOLUMES | units.LENGTHS | units.AMOUNTS
+_METRIC_NAMES = [name for unit in (_METRIC | units.LETTERS).values() for name in unit]
+DOSE_UNITS = frozenset(
+    {*_METRIC, *_METRIC_NAMES, *(re.sub(r"(?<=[lm][ie]t)er", "re", name) for name in _METRIC_NAMES)}
+)
 _CODE = re.compile(r"[a-z]+\d[a-z\d]*")  # b12, hba1c
 
 # Beside a number in a phrase these earn nothing, or "milligrams" could win over a spoken "micrograms".
 QUANTITY_WORDS = _INSIDE_NUMBERS.union(
     units.ABBREVIATED,
+    DOSE_UNITS,
     *(" ".join(unit).split() for unit in (units.ABBREVIATED | units.LETTERS).values()),
     ["to"],
 )
@@ -50,10 +55,8 @@ def stand_ins(words: list[str], unigrams: NDArray[np.float64], digits: int) -> M
         table |= {word: ids[short] for word in said.split() if word not in ids and word not in NUMBER_WORDS}
 
     # The LM must prefer no dose to another. Notes may know "six" and not "sixty", or "mg" and not "mcg".
-    for dimension in _DIMENSIONS:
-        forms = [form for short, unit in dimension.items() for form in (short, *unit, *map(_british, unit))]
-        if (unit := likeliest(forms)) != UNKNOWN:
-            table |= dict.fromkeys(forms, unit)
+    if (unit := likeliest(sorted(DOSE_UNITS))) != UNKNOWN:
+        table |= dict.fromkeys([*DOSE_UNITS, *(units.LETTERS.keys() - ids.keys())], unit)
     if digits != UNKNOWN:
         table |= {word: digits for word in _INSIDE_NUMBERS if word not in ids}
     known = [ids[word] for word in COMMON_NUMBER_WORDS if word in ids]
@@ -64,7 +67,3 @@ def stand_ins(words: list[str], unigrams: NDArray[np.float64], digits: int) -> M
         number = digits if digits != UNKNOWN else likeliest(list(COMMON_NUMBER_WORDS))
         table |= dict.fromkeys(COMMON_NUMBER_WORDS, number) if number != UNKNOWN else {}
     return table
-
-
-def _british(name: str) -> str:
-    return name.replace("liter", "litre").replace("meter", "metre")

@@ -3,18 +3,20 @@
 import itertools
 import re
 import unicodedata
+from typing import Any
 
 import regex
 
 from afterword.text import basic
 from afterword.text.english.number_words import say_digits
-from afterword.text.steps import Replacements, Rewritten, Text, Words, pairs, word_set
+from afterword.text.steps import END, Replacements, Rewritten, Text, Words, pairs, word_set
 
 # Safe in any case, with or without a full stop.
 TITLES = pairs("""
     mr = mister; mrs | missis = missus; dr = doctor; drs = doctors; prof = professor; jr | jnr = junior
     snr = senior; capt = captain; sgt = sergeant; esq = esquire; etc | etcetera = et cetera; vs = versus
     approx = approximately; dept = department; govt = government; ltd = limited; blvd = boulevard
+    ave = avenue; rd = road
 """)
 # These are words or medical terms too, so they need a capital and a full stop.
 _BEFORE_A_NAME = pairs("""
@@ -22,11 +24,9 @@ _BEFORE_A_NAME = pairs("""
     Rep = representative; Gov = governor; Pres = president; Hon = honorable; Rev = reverend; Fr = father
     Mt = mount; Ft = fort; Supt = superintendent; Asst = assistant
 """)
-_BEFORE_A_NUMBER = pairs("""
-    Jan = january; Feb = february; Mar = march; Apr = april; Aug = august; Sep | Sept = september
-    Oct = october; Nov = november; Dec = december; No = number; Fig = figure; Vol = volume
-""")
-_ANYWHERE = pairs("Sr = senior; Ave = avenue; Rd = road")
+_BEFORE_A_NUMBER = pairs("No = number; Fig = figure; Vol = volume")
+_ANYWHERE = pairs("Sr = senior")
+_BEFORE_A_SAINT = word_set("in to at from of near") | {END}
 _SAINTS = word_set("""
     andrew anne anthony augustine barts bernard catherine charles christopher david francis george helen
     helena james joan john joseph jude kitts lawrence louis lucia luke margaret mark martin mary matthew
@@ -43,16 +43,35 @@ _NAME, _NUMBER = re.compile(" [A-Z]"), re.compile(r" ?\d")
 _NETWORK = re.compile(r"G(?<=(?<![\w.,])[2-6]G)\b")
 _INITIALS = re.compile(r"\.(?<=(?<![\w'])[a-z]\.)(?=[a-z](?![a-z\d]))")
 _DOT = re.compile(r"\.(?=\w)(?:(?=(?:com|org|net|edu|gov|io|co\.uk)\b)|(?<=\bwww\.)|(?<=\.co\.)(?=uk\b))")
-_SPOKEN_MARKS = (
+_PER = "(?:[mk]?g|[md]?l|m2|s|sec|min|minute|h|hr|hour|day|week|wk|month|year|yr|dose|share)"
+_SPOKEN_MARKS: tuple[tuple[str, Any, str], ...] = (
     ("#", re.compile(r"#(?= ?\d)"), " number "),
     ("@", re.compile(r"@(?=\w| )"), " at "),
     ("'cause", re.compile(r"'cause\b(?!')"), " because"),
-    ("uh-uh", re.compile(r"uh-uh(?<![\w-]uh-uh)(?![\w-])"), "uhuh"),  # it means no, and is not two fillers
+    # These mean no. Without their hyphens they would be fillers.
+    ("uh-uh", re.compile(r"(?:huh|nuh|uh)-uh(?![\w-])(?<!-uh-uh)"), "uhuh"),
+    ("mm-mm", re.compile(r"mm-mm(?<![\w-]mm-mm)(?![\w-])"), "uhuh"),
+    (
+        "-",
+        re.compile(
+            r"-(?=[$£€]?\.?\d)(?:(?<=\d[%°g]-)|(?<=\d(?:[ap]m|m[gl]|kg)-)|(?<=\dmcg-)|(?<=\d-)(?=[$£€]))"
+        ),
+        " to ",
+    ),
+    ("-", re.compile(r"-(?<=\d-)(?=\d/\d)"), " "),  # 1-1/2
+    ("-", re.compile(r"-(?<=\d-)hr\b"), " hour"),  # a 24-hr period
+    ("-", re.compile(r"-(?<=\d-)min\b"), " minute"),
+    ("$-", re.compile(r"\$-(?=\.?\d)"), "-$"),
+    (
+        "/",
+        regex.compile(rf"/(?={_PER}\b)(?<=(?:\d ?[a-z]*|\b(?:[mk]?g|mcg|m?l|mmol|iu|units?|km|beats))/)"),
+        " per ",
+    ),
 )
 _INSIDE_A_NUMBER = (r"\d-(?=\d)", r"\d'(?=s\b)", r"(?<![\w.-])-(?=[$£€])")  # 5-10, 1990's, -$5
 _LATIN_ACCENT = regex.compile(r"(?<=[a-z])[\u0300-\u036f]+")
 _LIGATURES = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "⁄": "/"})
-_EN_DASH_IN_RANGE = re.compile(r"(?<=\d)–(?=\d)")
+_EN_DASH = re.compile(r"–(?=[$£€]?\.?\d)")  # a range or a minus sign
 
 
 def expand_cased(text: str) -> str:
@@ -84,7 +103,7 @@ def drop_punctuation(text: str) -> str:
 
 
 def _plain_letters(text: str) -> str:
-    text = basic.unify_characters(_EN_DASH_IN_RANGE.sub("-", text)).translate(_LIGATURES)
+    text = basic.unify_characters(_EN_DASH.sub("-", text)).translate(_LIGATURES)
     return unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", unicodedata.normalize("NFD", text)))
 
 
@@ -98,7 +117,9 @@ def expand_titles(text: Text) -> None:
 def _title(words: Words, i: int) -> Rewritten:
     if words[i] != "st":
         return _TITLES.match(words, i)
+    if words[i + 1] in _AFTER_ST_IN_AN_ECG:
+        return None
     name = words[i + 1].removesuffix("'s")
-    if name in _SAINTS or name.removesuffix("s") in _SAINTS:
+    if name in _SAINTS or name.removesuffix("s") in _SAINTS or words[i - 1] in _BEFORE_A_SAINT:
         return i + 1, ["saint"]
-    return None if words[i + 1] in _AFTER_ST_IN_AN_ECG else (i + 1, ["street"])
+    return i + 1, ["street"]

@@ -16,7 +16,9 @@ _ENDINGS = pairs("'re = are; 've = have; 'll = will; 'm = am")
 # After these, or before those, 's is never a possessive.
 _SUBJECTS = word_set("it he she that there here what who where when why how everything nothing something")
 _NEVER_POSSESSED = word_set("been got a an going gonna my your our their his her too quite")
-_NOUN_FOLLOWS = word_set("a the this that good common root main likely")
+_NOUN_FOLLOWS = word_set(
+    "a the this that good common root main likely underlying probable possible real only"
+)
 _ADVERBS = word_set("not never just already always also only ever really actually definitely probably")
 # After these, 's is "has". Participles that are as often passive ("it's done") are left out.
 _AFTER_HAS = word_set("been got gotten had become happened come")
@@ -24,6 +26,8 @@ _AFTER_HAD = _AFTER_HAS - {"come", "become"} | word_set("""
     better gone done seen taken given known heard made said told left found thought written eaten forgotten
     brought bought lost met spent
 """)
+_PEOPLE = word_set("i you he she it we they")
+_OBJECTS = word_set("it them him me us my your his our their")
 _NOT_PARTICIPLES = word_set("need feed succeed proceed exceed bleed speed shed embed indeed")
 
 
@@ -40,8 +44,13 @@ def _expanded(words: Words, i: int) -> Rewritten:
         return (i + 1, ["because"]) if clipped else None
     if not words[i].endswith(("'s", "'d")):
         return i + 1, _parts(words[i], "")
-    following = words[i + 2] if words[i + 1] in _ADVERBS else words[i + 1]
-    return i + 1, _parts(words[i], following)
+    at = i + 2 if words[i + 1] in _ADVERBS else i + 1
+    transitive = _is_participle(words[at]) and words[at] != "better" and words[at + 1] in _OBJECTS
+    return i + 1, _parts(words[i], "been" if transitive else words[at])  # "he's taken it" is not passive
+
+
+def _is_participle(word: str) -> bool:
+    return word in _AFTER_HAD or (word.endswith("ed") and word not in _NOT_PARTICIPLES)
 
 
 @functools.lru_cache(1 << 14)
@@ -55,15 +64,7 @@ def _parts(word: str, following: str) -> list[str]:
         return [*_parts(stem, "have"), _ENDINGS[mark + ending]] if len(stem) < 20 else [word]
     if mark and ending == "s" and (stem in _SUBJECTS or following in _NEVER_POSSESSED):
         return [stem, "has" if following in _AFTER_HAS else "is"]
-    if mark and ending == "d" and (stem in _SUBJECTS or stem in ("i", "you", "we", "they")):
-        past = following in _AFTER_HAD or (following.endswith("ed") and following not in _NOT_PARTICIPLES)
-        asks = stem in ("how", "where", "why", "what") and following in (
-            "you",
-            "he",
-            "she",
-            "it",
-            "they",
-            "we",
-        )
-        return [stem, "did" if asks else "had" if past else "would"]
+    if mark and ending == "d" and (stem in _SUBJECTS or stem in _PEOPLE):
+        asks = stem in ("how", "where", "why", "what") and following in _PEOPLE
+        return [stem, "did" if asks else "had" if _is_participle(following) else "would"]
     return [word]

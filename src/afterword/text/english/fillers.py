@@ -1,7 +1,7 @@
 """Hesitations and hums. "er" is not among them, since clinics say "ER"."""
 
 from afterword.text.english.number_words import is_number
-from afterword.text.steps import Replacements, Rewritten, Text, Words, pairs
+from afterword.text.steps import Replacements, Rewritten, Text, Words, pairs, word_set
 
 _FILLERS = Replacements(
     pairs("""
@@ -10,6 +10,7 @@ _FILLERS = Replacements(
         uh huh = uhhuh
     """)
 )
+_BEFORE_A_UNIT = word_set("few several many square cubic per")
 
 
 def drop(text: Text) -> None:
@@ -17,6 +18,7 @@ def drop(text: Text) -> None:
 
 
 def _filler(words: Words, i: int) -> Rewritten:
-    if words[i] == "mm" and is_number(words[i - 1]) and words[i + 1] not in ("hmm", "hm"):
+    measured = is_number(words[i - 1]) or words[i - 1] in _BEFORE_A_UNIT or words[i + 1] == "hg"
+    if words[i] == "mm" and measured and words[i + 1] not in ("hmm", "hm"):
         return None  # millimeters
     return _FILLERS.match(words, i)

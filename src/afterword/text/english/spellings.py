@@ -1,12 +1,12 @@
 """One spelling for each word: American for British, and one way to write some compounds and initials."""
 
-import functools
 import re
 
-from afterword.text.steps import Replacements, Rewritten, Text, Words, pairs, word_set
+from afterword.text.english.initials import LETTERS, join_letters
+from afterword.text.steps import Replacements, Rewritten, Text, Words, pairs
 
 _VARIANTS = pairs("""
-    ok | o k = okay; alright = all right; per cent = percent; til = till; e mail = email; e mails = emails
+    ph d = phd; ok = okay; alright = all right; per cent = percent; til = till; e mail = email; e mails = emails
     wi fi = wifi; health care = healthcare; o clock | oclock = o'clock; any more = anymore; & = and
     grey = gray; greys = grays; tyre = tire; tyres = tires; cheque = check; cheques = checks
     programme = program; programmes = programs; aeroplane = airplane; aeroplanes = airplanes; kerb = curb
@@ -28,18 +28,11 @@ _VARIANTS = pairs("""
     ploughing = plowing; marvellous = marvelous; tranquillity = tranquility; enquiry = inquiry
     enquiries = inquiries; enquire = inquire; enquired = inquired
 """)
-# Said letter by letter. A run of letters is joined only if it is listed, since "a" and "i" are words too.
-_INITIALISMS = word_set("""
-    usa us uk eu un uae ussr dc la nyc nhs bbc cnn abc nbc hbo mtv fbi cia nsa irs nba nfl nhl ibm bmw ups aws
-    tv dvd cd pc usb gps sms url pdf html css sql api cpu gpu ai it hr pr ip vr ui ux dj vip diy rpg fps ceo
-    cfo cto coo ipo gdp eps roi atm vat id phd mba bsc msc gcse gpa ba iq pm am ad bc asap fyi eg ie lgbt suv
-    dna rna hiv mri ct ecg ekg eeg icu er gp iv bp bmi copd adhd ptsd ocd uti std hpv tb ibs cpr fda cdc pcr
-    cbc ent gi ldl hdl crp tsh psa inr ssri prn bid tid qid
-""")
+_PHRASES = Replacements(_VARIANTS)
 
 _OUR = """
     arb ard arm behavi cand clam col dol endeav fav ferv flav harb hon hum lab neighb od parl ranc rig rum sav
-    savi splend succ tum val vap vig
+    savi demean enam splend succ tum val vap vig
 """
 _RE = "cent met lit fib theat calib lust meag sab scept somb spect sepulch goit tit och"
 _DOUBLED_L = """
@@ -48,13 +41,27 @@ _DOUBLED_L = """
 """
 _SYLLABLES = pairs("""
     haem = hem; aemi = emi; anaesth = anesth; paed = ped; gynaec = gynec; faec = fec; caesare = cesare
-    caec = cec; aetiol = etiol; oedem = edem; oesoph = esoph; oestr = estr; rrhoe = rrhe; pnoea = pnea
+    caec = cec; aetiol = etiol; oedem = edem; oesoph = esoph; oestrog = estrog; oestrad = estrad; rrhoe = rrhe
+    pnoe = pne
     foet = fet; coeli = celi; homoeo = homeo; palaeo = paleo; sulph = sulf; leuco = leuko; sceptic = skeptic
 """)
 # Verbs whose "ise" is not the suffix, and which Americans spell with s too.
 _ALWAYS_ISE = (
     *("vis", "cis", "wis", "pris", "mis", "guis", "ais", "ois", "uis", "vertis", "chastis", "franchis"),
-    *("despis", "merchandis", "expertis", "paradis", "treatis", "sunris", "practis", "denis", "louis"),
+    *(
+        "despis",
+        "merchandis",
+        "expertis",
+        "paradis",
+        "treatis",
+        "sunris",
+        "moonris",
+        "mortis",
+        "ellis",
+        "practis",
+        "denis",
+        "louis",
+    ),
 )
 _ALWAYS_IZE = ("imis", "omis", "icis", "tivis", "temis", "ormis", "amis", "thmis")
 
@@ -66,26 +73,29 @@ def _after(stems: str, letters: str) -> str:
 
 _RULES = [
     (
-        rf"{_after(_OUR, 'our')}(?=(?:ed|ing|er|ful|less|abl[ey]|ite|al|hood|ly|y)?'?s?$)",
+        rf"{_after(_OUR, 'our')}(?=(?:ed|ing|er|ful|less|abl[ey]|ite|al|ally|hood|ly|y|iz.*)?'?s?$)",
         "or",
     ),
     (rf"{_after(_RE, 're')}(?=(?:s|'s)?$)", "er"),
     (r"red(?<=centred)$", "ered"),
-    (rf"{_after(_DOUBLED_L, 'l')}(?=(?:ed|ing|er|ers|or|ors)$)", ""),
+    (rf"{_after(_DOUBLED_L, 'l')}(?=(?:ed|ing|[eo]r'?s?)$)", ""),
     (rf"{_after('defe offe lice prete', 'nce')}(?=(?:s|less)?$)", "nse"),
     (r"lys(?=(?:e|ed|ing|er|ers)$)", "lyz"),
 ]
-_ISE = re.compile(r"is(?=(?:e|es|ed|ing|er|ers|able|ation|ations|ational)$)", re.MULTILINE)
+_ISE = re.compile(r"is(?=(?:e|es|ed|ing|ers?|able|ation'?s?|ational)$)", re.MULTILINE)
 
 
 def americanize(text: Text) -> None:
     respelled = _respellings("\n".join(text.vocabulary))
-    phrases = _phrases()
 
     def rule(words: Words, i: int) -> Rewritten:
-        return (i + 1, [respelled[words[i]]]) if words[i] in respelled else phrases.match(words, i)
+        word = words[i]
+        if word in LETTERS and words[i + 1][0] in LETTERS and words[i + 1][1:] in ("", "'s"):
+            end, joined = join_letters(words, i) or (i + 1, [word])
+            return end, [_VARIANTS.get(each, each) for each in joined]
+        return (i + 1, [respelled[word]]) if word in respelled else _PHRASES.match(words, i)
 
-    text.rewrite(phrases.first_words.union(respelled), rule)
+    text.rewrite(_PHRASES.first_words.union(respelled, LETTERS), rule)
 
 
 def _respellings(vocabulary: str) -> dict[str, str]:
@@ -100,11 +110,7 @@ def _respellings(vocabulary: str) -> dict[str, str]:
 
 def _ize(match: re.Match[str]) -> str:
     stem = match.string[match.string.rfind("\n", 0, match.start()) + 1 : match.end()]
-    suffix = len(stem) > 5 and (not stem.endswith(_ALWAYS_ISE) or stem.endswith(_ALWAYS_IZE))
+    suffix = (len(stem) > 5 or stem == "ionis") and (
+        not stem.endswith(_ALWAYS_ISE) or stem.endswith(_ALWAYS_IZE)
+    )
     return "iz" if suffix and not stem.endswith(("promis", "premis")) else "is"
-
-
-@functools.cache
-def _phrases() -> Replacements:
-    initials = {" ".join(word) + ending: word + ending for word in _INITIALISMS for ending in ("", "'s")}
-    return Replacements(initials | _VARIANTS)

@@ -31,7 +31,7 @@ CURRENCIES = _units("$ = dollar*; £ = pound*; € = euro*; ₹ = rupee*; ¥ = y
 MEASURES = MASSES | VOLUMES | LENGTHS | AMOUNTS | CURRENCIES | {"ft": Unit("foot", "feet")}
 MEASURES |= _units("""
     lb | lbs = pound*; oz = ounce*; tsp = teaspoon*; tbsp = tablespoon*; ° = degree*; kcal = kilocalorie*
-    kb = kilobyte*; mb = megabyte*; gb = gigabyte*; tb = terabyte*; kw = kilowatt*; ms = millisecond*
+    kb = kilobyte*; mb = megabyte*; gb = gigabyte*; kw = kilowatt*
 """)
 # A lone letter is a unit only straight after digits.
 LETTERS = _units("g = gram*; l = liter*; m = meter*")

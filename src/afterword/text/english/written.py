@@ -5,26 +5,35 @@ import re
 
 from afterword.text.english import units
 from afterword.text.english.number_words import (
+    DIGITS,
     MOST_DIGITS,
     SCALES,
+    is_number,
     ordinal,
+    parse,
     plural,
     say,
     say_digits,
     say_in_full,
     say_two_digits,
 )
-from afterword.text.steps import Replacements, Rewritten, Text, Words, pairs, word_list, word_set
+from afterword.text.steps import END, Replacements, Rewritten, Text, Words, pairs, word_list, word_set
 
 MONTHS = word_list("january february march april may june july august september october november december")
-_HALF_DAYS = ("am", "pm")
+BREAK = "\1"  # keeps two written numbers from being parsed as one
+PERIODS = word_set("day days week weeks month months year years hour hours time times")
 
-_WHOLE = r"\d{1,3}(?:,\d{3})+(?!\d)|\d{1,2}(?:,\d\d)+,\d{3}(?!\d)|\d+"  # 1,000,000 and 10,00,000
-_AMOUNT = re.compile(rf"({_WHOLE})?(?:\.(\d+))?(k|m|mn|b|bn)?")
+_SHORT_MONTHS = {month[:3]: month for month in MONTHS if month != "may"} | {"sept": "september"}
+_HALF_DAYS = ("am", "pm")
+_WHOLE = r"\d{1,3}(?:,\d{3}){1,9}(?!\d)|\d{1,2}(?:,\d\d){1,5},\d{3}(?!\d)|\d+"  # 1,000,000 and 10,00,000
+_AMOUNT = re.compile(rf"({_WHOLE})?(?:\.(\d+))?")
+_LETTERS_AT_THE_END = re.compile(r"(.*\d)([a-z]{1,2})")
+_TELEPHONE = re.compile(r"\d{3} \d{3}[ -]\d{4}(?= )")
 _PIECE = re.compile(
     rf"""(?x)
       (?P<date> (?:19|20)\d\d - (?:0[1-9]|1[0-2]) - [0-3]\d ) (?!\d)
-    | (?P<phone> (?:\d{{1,3}}-){{1,2}}\d{{3}}-\d{{4}} | \d{{3}}-(?![1-9]\d00)\d{{4}} ) (?!\d)  # not 500-1000
+    | (?P<phone> (?:\d{{1,3}}-){{1,2}}\d{{3}}-\d{{4}}
+              | (?!\d\d0-[1-9]\d\d0)\d{{3}}-\d{{4}} ) (?!\d)  # not 750-1250
     | (?P<clock> \d\d? (?::[0-5]\d){{1,2}} (?!\d) | \d\d?\.[0-5]\d (?=[ap]m$) )
     | (?P<slashed> \d+ (?:/\d+)+ ) (?![.,]?\d)
     | (?P<whole> {_WHOLE} ) (?: (?P<decimals> (?:\.\d+)+ ) | (?P<ending> st|nd|rd|th|'?s ) (?![a-z]) )?
@@ -34,36 +43,79 @@ _PIECE = re.compile(
     """
 )
 _HAS_DIGIT = re.compile(r"\d")
-_SCALE_LETTERS = pairs("k = thousand; m | mn = million; b | bn = billion")
+_SCALE_LETTERS = pairs("k = thousand; m | mn | mm = million; b | bn = billion; t | tn = trillion")
 _NUMBERED = word_set("type phase stage grade class level war part chapter act volume factor")
 _SIGNS = Replacements(
-    pairs("+ = plus; × = times; ÷ = divided by; ± = plus or minus; - = minus") | {"=": "equals"}
+    pairs("+ = plus; × = times; ÷ = divided by; ± = plus or minus; - = minus; 401 k | 401k = four oh one k")
+    | {"=": "equals"}
 )
 _ROMAN = pairs("ii = two; iii = three; iv = four; vi = six; vii = seven; viii = eight; ix = nine")
+_COMPARISONS = pairs("< = less than; > = greater than")
+_AFTER_ROMAN_ONE = word_set("diabetes diabetic error trial study cancer") | {END}
 _MIXED = word_set("half third thirds quarter quarters eighth eighths")
 _PARTS = {2: ("half", "halves"), 4: ("quarter", "quarters")}
 
 
 def spell_out(text: Text) -> None:
+    """The result may hold BREAK."""
     written = set(filter(_HAS_DIGIT.search, itertools.filterfalse(str.isalpha, text.vocabulary)))
-    written |= {*units.CURRENCIES, *_SIGNS.first_words, *_ROMAN}
+    written |= {*units.CURRENCIES, *_SIGNS.first_words, *_COMPARISONS, *_SHORT_MONTHS, *_NUMBERED}
     text.rewrite(written, _spelled)
 
 
 def _spelled(words: Words, i: int) -> Rewritten:
-    word = words[i]
-    if word in units.CURRENCIES:
-        return _money(words, i)
-    if word in _ROMAN:
-        return (i + 1, [_ROMAN[word]]) if words[i - 1] in _NUMBERED else None
-    if word in _SIGNS.first_words:
-        return _SIGNS.match(words, i)
+    word, following = words[i], words[i + 1]
+    if word in _NUMBERED:
+        one = following == "i" and words[i + 2] in _AFTER_ROMAN_ONE
+        return (i + 2, [word, _ROMAN.get(following, "one")]) if one or following in _ROMAN else None
+    if word in _SHORT_MONTHS:
+        return (i + 1, [_SHORT_MONTHS[word]]) if following[0].isdigit() or words[i - 1][0].isdigit() else None
+    if word in _COMPARISONS:
+        return (i + 1, _COMPARISONS[word].split()) if is_number(following) else None
+    if sign := _SIGNS.match(words, i):
+        return sign
+    found = _money(words, i) if word in units.CURRENCIES else _digits(words, i)
+    return found and (found[0], _kept_apart(list(found[1]), words, found[0]))
+
+
+def _digits(words: Words, i: int) -> Rewritten:
+    word, following = words[i], words[i + 1]
+    if word.isdecimal() and len(word) < 5:
+        if phone := _TELEPHONE.match(" ".join(words[i : i + 4])):
+            return i + len(phone[0].split()), say_digits(re.sub(r"\D", "", phone[0]))
+        counted = following in PERIODS or following in SCALES or following in units.ABBREVIATED
+        beside = (words[i - 1], following.replace("may", ""))  # "5 may be enough"
+        if (
+            0 < int(word) < 32
+            and not counted
+            and any(each in MONTHS or each in _SHORT_MONTHS for each in beside)
+        ):
+            return i + 1, ordinal(say(int(word)))
+        if word == "911" and not counted:
+            return i + 1, say_digits(word)
     # What follows can decide the reading, and may stand apart: "5 g" and "4.30 pm" are "5g" and "4.30pm".
-    joined = word[-1].isdigit() and (words[i + 1] in units.LETTERS or words[i + 1] in _HALF_DAYS)
-    spoken = _read(word + words[i + 1] if joined else word)
+    joined = word[-1].isdigit() and (following in units.LETTERS or following in _HALF_DAYS)
+    spoken = _read(word + following if joined else word)
+    if following in SCALES and len(digits := word.replace(",", "")) == 4 and digits.isdecimal():
+        spoken = say_in_full(int(digits))  # not as a year
     if spoken[1:] and spoken[-1] in _MIXED and "/" in word and words[i - 1].isdecimal():
         spoken = ["and", *(["a", *spoken[1:]] if spoken[0] == "one" else spoken)]  # 2 1/2
     return i + 1 + joined, spoken
+
+
+def _kept_apart(spoken: Words, words: Words, end: int) -> Words:
+    """Where two numbers would read as one, the first keeps a comma: "100, 20 mg" is not 120 mg."""
+    following = words[end]
+    if following == "and" and words[end + 1].isdecimal():
+        return [*spoken, BREAK]
+    decimal = "point" in spoken and spoken[-1] in DIGITS
+    if not (_AMOUNT.fullmatch(following) or (decimal and following in DIGITS)):
+        return spoken
+    both = [*spoken, *_read(following), END]
+    fused = any(parse(both, start)[1] > len(spoken) for start in (0, len(spoken) - 1))
+    if fused or (decimal and both[len(spoken)] in DIGITS):
+        return [*spoken[:-1], spoken[-1] + ","]
+    return [*spoken, BREAK]
 
 
 def _read(word: str) -> Words:
@@ -108,7 +160,7 @@ def _rises(first: str, second: str) -> bool:
 def _number(whole: str, decimals: str | None, ending: str | None) -> Words:
     digits = whole.replace(",", "")
     # Codes and telephone numbers are read digit by digit.
-    is_code = len(digits) > 6 and digits == whole and not digits.endswith("000")
+    is_code = len(digits) > 9 and digits == whole and not digits.endswith("000")
     if is_code or len(digits) > MOST_DIGITS or (int(digits[0]) == 0 and len(digits) > 1):
         spoken = say_digits(digits)
     else:
@@ -140,12 +192,17 @@ def _slashed(parts: list[str]) -> Words:
 
 def _money(words: Words, i: int) -> Rewritten:
     """Read a symbol and the amount after it. One that follows its amount is left to be read as a unit."""
-    currency, amount = units.CURRENCIES[words[i]], _AMOUNT.fullmatch(words[i + 1])
-    if not amount or not (amount[1] or amount[2]):
-        return (i + 2, [*_read(words[i + 1]), currency.many]) if words[i + 1][0].isdigit() else None
-    whole, decimals, letter = amount[1] or "0", amount[2] or "", amount[3]
-    scale = [_SCALE_LETTERS[letter]] if letter else [words[i + 2]] if words[i + 2] in SCALES else []
-    end = i + 2 + (bool(scale) and not letter)
+    currency, figure, end = units.CURRENCIES[words[i]], words[i + 1], i + 2
+    if not _HAS_DIGIT.search(figure[:2]):
+        return None
+    scale = []
+    if (parts := _LETTERS_AT_THE_END.fullmatch(figure)) and parts[2] in _SCALE_LETTERS:
+        figure, scale = parts[1], [_SCALE_LETTERS[parts[2]]]
+    elif words[end] in SCALES or words[end] in _SCALE_LETTERS:
+        scale, end = [_SCALE_LETTERS.get(words[end], words[end])], end + 1
+    if not (amount := _AMOUNT.fullmatch(figure)):
+        return end, [*_read(figure), *scale, currency.many]
+    whole, decimals = amount[1] or "0", amount[2] or ""
     change = units.SMALL_CHANGE.get(currency.one)
     if scale or len(decimals) != 2 or not change:
         spoken = _number(whole, decimals and f".{decimals}", None) + scale

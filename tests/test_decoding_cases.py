@@ -461,3 +461,14 @@ def test_phrases_match_as_they_are_spoken():
         == "doctor nguyen"
     )
     assert decoder.decode(speak(LETTERS, "b twelve")).scores.bias > 0
+
+
+@pytest.mark.parametrize(
+    ("phrase", "speech", "said"),
+    [
+        ("vitamin b1", ["vitamin b", {"6": 0.9, "1": 0.1}], "vitamin b6"),
+        ("mcg/kg", ["5 m", {"<blank>": 0.9, "c": 0.1}, "g kg"], "5 mg kg"),
+    ],
+)
+def test_a_phrase_rewrites_neither_a_code_nor_a_unit(phrase, speech, said):
+    assert CTCDecoder(CASED, phrases=[phrase]).decode(speak(CASED, *speech)).text == said

@@ -113,3 +113,15 @@ def test_der_equals_a_count_second_by_second():
         )
         seconds, _ = diarization_errors(ours, theirs, None, 0, False)
         assert (seconds.speech, np.sum(seconds[1:])) == (sum(map(len, said)), best)
+
+
+def test_shared_utterance_ids_do_not_hide_speaker_errors(write):
+    rows = [
+        {"id": i, "recording": "call.1", "start": i, "end": i + 1, "text": text}
+        for i, text in enumerate("ab")
+    ]
+    files = (
+        write("r.jsonl", [row | {"speaker": row["id"]} for row in rows]),
+        write("h.jsonl", [row | {"speaker": "x"} for row in rows]),
+    )
+    assert (score_files(*files, metric="cpwer").wer, score_files(*files, metric="der").der) == (1, 0.5)

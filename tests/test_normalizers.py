@@ -79,6 +79,14 @@ def test_basic_keeps_these_apart(a, b):
         "vitamin b twelve | vitamin B12 | Vitamin B-12",
         "usa | U.S.A. | USA | U S A",
         "okay | OK | O.K.",
+        "jp morgan | J.P. Morgan | J P MORGAN | J. P. Morgan",
+        "a dna test in the uk i think | a D N A test in the U.K., I think",
+        "five to ten percent | 5%-10% | 5% to 10% | 5-10%",
+        "five to ten million dollars | $5-10 million | $5 to $10 million",
+        "one point five billion dollars | a billion and a half dollars | $1.5bn",
+        "april twentieth twenty twenty one | April 20, 2021 | Apr 20th 2021",
+        "thirteen grams per deciliter | 13 g/dL",
+        "he has taken it | he's taken it",
         "color center realize traveled anemia edema | colour centre realise travelled anaemia oedema",
         "mister lee | Mr. Lee",
         "doctor lee | Dr. Lee",
@@ -107,6 +115,13 @@ def test_english_gives_these_one_form(forms):
         ("007", "7"),
         ("two 50 mg tablets", "250 mg tablets"),
         ("5 mg", "5 mcg"),
+        ("30 500 mg tablets", "3500 mg tablets"),
+        ("take 100, 20 mg", "take 120 mg"),
+        ("0.5 three times", "0.53 times"),
+        ("between 100 and 50", "between 150"),
+        ("$5, 20 people", "$5.20 people"),
+        ("a few mm", "a few"),
+        ("Mm-mm.", "Mm-hmm."),
         ("do not resuscitate", "do resuscitate"),
         ("can't", "can"),
         ("go to the ER", "go to the"),
@@ -125,7 +140,10 @@ def test_these_stay_different(normalizer, a, b):
         "john's book",
         "at that point two people left",
         "the test was negative two days ago",
+        "at this point two million people",
         "am i a fool",
+        "a b c",
+        "a shoestring",
         "a few hundred",
         "hour four your surprise promise exercise advise acre",
     ],
@@ -215,6 +233,7 @@ def test_rules_in_toml(write):
         ("r.toml", "[[step]]\nreplace = { a = 1 }", "must be a table of texts"),
         ("r.toml", "[[step]]\npattern = '('", "faulty pattern"),
         ("r.toml", "[[step]]\nremove = ['[noise]']", "can never match"),
+        ("r.toml", "[[step]]\nreplace = { 'C#' = 'c sharp' }", "can never match"),
         ("r.glm", ";;\nA -> B", "line 2: is not a rule"),
         ("r.glm", ";;\nA => [{B / C]", "line 2: has a '{'"),
     ],
@@ -233,6 +252,11 @@ AIR => ERE
 ;; INPUT_DEPENDENT_APPLICATION = "ctm"
 [HE'S] => [{HE IS / HE HAS}] / [ ] __ [ ]
 """
+
+
+def test_own_words_work_wherever_they_are_placed(write):
+    rules = "extends = 'english'\n[[step]]\nreplace = { cc = 'ml' }\n[[step]]\nbefore = 'case'\nreplace = { 'O-' = 'o negative' }"
+    assert normalize("1 cc, O-, o-", write("r.toml", rules)) == "one milliliter o negative o"
 
 
 def test_glm_rules(write):
@@ -258,4 +282,5 @@ def test_the_command_keeps_ids_and_columns(run, write, tmp_path):
     assert run("normalize", manifest, "-o", tmp_path / "o.jsonl").status == 0
     row = json.loads((tmp_path / "o.jsonl").read_text())
     assert row == {"id": "a", "audio": "in/a.wav", "ward": "7", "language": "en", "text": "it is five"}
-    assert "never overwritten" in run("normalize", manifest, "-o", manifest).err
+    assert "never overwritten" in run("normalize", tmp_path / "o.jsonl", "-o", tmp_path / "o.jsonl").err
+    assert ".jsonl or .txt" in run("normalize", manifest, "-o", tmp_path / "o.xlsx").err

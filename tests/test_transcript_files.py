@@ -157,7 +157,9 @@ def test_an_error_belongs_to_its_reference_words_speaker(write):
 
 def test_systems_cut_differently_are_compared_on_whole_recordings(write):
     result = compare_files(
-        write("r.stm", STM), write("a.ctm", CTM.replace("cat", "hat")), write("b.srt", SRT)
+        write("r.stm", STM),
+        write("a.ctm", CTM.replace("cat", "hat")),
+        write("b.srt", SRT.replace(":02,", ":03,")),
     )
     assert [(each.errors, each.utterances) for each in result.systems] == [(1, 1), (0, 1)]
 
@@ -212,3 +214,52 @@ def test_recall_by_entity_type(run, write):
     keywords = write("k.csv", "phrase,type\naspirin,drug\nwarfarin,drug\n")
     found = run("score", *files, "--keywords", keywords, "--json").json["entities"]
     assert {kind: each["recall"] for kind, each in found.items()} == {"drug": 0.5, "name": 1}
+
+
+@pytest.mark.parametrize(
+    "cues",
+    [
+        ["Ann Lee: the cat", "Bo: sat down"],
+        ["[SPEAKER_00]: the cat", "sat down"],
+        ["<u>the</u> cat", "the cat", "the <u>cat</u>", "<u>sat</u> down", "sat <u>down</u>"],
+        [" \nthe<00:00:00.500><c> cat</c>", "the cat\n ", "the cat\nsat<00:00:02.500><c> down</c>"],
+    ],
+)
+def test_subtitles_as_tools_write_them(write, cues):
+    content = "WEBVTT\n\n" + "".join(
+        f"00:0{i}.000 --> 00:0{i + 1}.000\n{cue}\n\n" for i, cue in enumerate(cues)
+    )
+    assert counts(score_files(write("r.txt", "the cat sat down"), write("h.vtt", content))) == (0, 0, 0, 4)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (("r.txt", "Q3 revenue rose\n"), ("h.json", '{"text": "q3 revenue fell"}')),
+        (("r.txt", "LJ1-01|one, two\nLJ1-02|three\n"), ("h.txt", "LJ1-02 free\nLJ1-01 one two\n")),
+        (
+            ("r.csv", "utt,reference\nu,a b c\n"),
+            ("h.jsonl", [{"key": "u", "text": "a b c", "prediction": "a b x"}]),
+        ),
+        (("r.tsv", "path\tsentence\nclips/u.mp3\ta b c\n"), ("h.tsv", "u.mp3\ta b x\n")),
+        (("r.csv", "text\na b\n\nc\n"), ("h.txt", "a b\n\nx\n")),
+        (
+            ("r.srt", "[00:00.000 --> 00:01.000]  a b c\n"),
+            ("h.tsv", "start\tend\ttext\n0\t5\ta\n5\t9\tb x\n"),
+        ),
+    ],
+)
+def test_other_tools_files(write, ours, theirs):
+    assert counts(score_files(write(*ours), write(*theirs))) == (1, 0, 0, 3)
+
+
+def test_a_uem_keeps_a_segment_with_all_its_words(write):
+    reference = write("r.stm", "r 1 A 0 6 a b\nr 1 A 6 9 c\nq 1 A 0 1 d\n")
+    hypothesis = write("h.ctm", "r 1 1 1 a\nr 1 5 1 b\nr 1 7 1 c\nr 1 20 1 x\nq 1 0 1 y\n")
+    result = score_files(reference, hypothesis, uem=write("u.uem", "r 1 0 5\n"))
+    assert counts(result) == (0, 0, 0, 2) and "UEM lacks 1 recording" in result.notes[0]
+
+
+def test_whole_recordings_on_request(write):
+    files = write("r.txt", "a b\nc\n"), write("h.txt", "a b c\n")
+    assert counts(score_files(*files, whole_recordings=True)) == (0, 0, 0, 3)

@@ -17,6 +17,7 @@ from afterword.cli.scoring_options import (
     scoring_options,
 )
 from afterword.cli.terminal import harmless, note, print_json
+from afterword.errors import InputError
 
 if TYPE_CHECKING:
     from afterword.scoring.comparison import Comparison
@@ -80,6 +81,8 @@ def normalize(
     if file == Path("-"):
         file = None
     if output:
+        if plain_suffix(output) not in ("", ".txt", ".jsonl"):
+            raise InputError("has no format that normalize writes. End the name in .jsonl or .txt", output)
         given = [
             file,
             Path(normalizer) if normalizer else None,

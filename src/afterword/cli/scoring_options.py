@@ -68,6 +68,9 @@ class FileOptions:
     collar: Annotated[
         float | None, Option(help="Slack on each side. Default: 0 for der, 5 for tcpwer.", metavar="SECONDS")
     ] = None
+    whole_recordings: Annotated[bool, _flag("--whole-recordings", "Align each recording as one text.")] = (
+        False
+    )
     uem: Annotated[Path | None, Option(help="The stretches to score.", metavar="FILE")] = None
     skip_overlap: Annotated[bool, _flag("--skip-overlap", "Leave overlapping speech out of der.")] = False
 

@@ -22,7 +22,7 @@ from afterword.records import Utterance
 COLUMNS = {
     "id": ("id", "utterance_id", "utt_id"),
     "audio": ("audio", "audio_filepath", "audio_path", "file_name", "path", "filename", "file"),
-    "text": ("text", "sentence", "transcription", "transcript"),
+    "text": ("text", "sentence", "transcription", "transcript", "reference", "ref", "ground_truth"),
     "speaker": ("speaker", "speaker_id", "client_id"),
     "start": ("start", "offset"),
     "end": ("end",),
@@ -30,12 +30,28 @@ COLUMNS = {
     "language": ("language", "locale", "lang"),
     "phrases": ("phrases",),
     "keywords": ("keywords",),
-    **{name: (name,) for name in ("entities", "recording", "words", "nbest", "rank", "score")},
+    **{name: (name,) for name in ("channel", "entities", "recording", "words", "nbest", "rank", "score")},
 }
 PREDICTED_TEXT = "pred_text"  # NeMo writes its hypothesis here, and leaves the reference in `text`
 
-_NOT_HEADERS = {"language", "entities", "recording", "words", "nbest", "rank", "score"}  # by themselves
-_KNOWN = {PREDICTED_TEXT, *(alias for name in COLUMNS.keys() - _NOT_HEADERS for alias in COLUMNS[name])}
+_PREDICTIONS = ("prediction", "pred", "hypothesis", "hyp")
+_KEYS = ("key", "utt")  # ids, where there is no audio to name a row by
+_NOT_HEADERS = {
+    "language",
+    "channel",
+    "entities",
+    "recording",
+    "words",
+    "nbest",
+    "rank",
+    "score",
+}  # by themselves
+_KNOWN = {
+    PREDICTED_TEXT,
+    *_PREDICTIONS,
+    *_KEYS,
+    *(alias for name in COLUMNS.keys() - _NOT_HEADERS for alias in COLUMNS[name]),
+}
 _NBEST_ROW = re.compile(r"\d+\t[-+]?[\d.,]+([eE][-+]?\d+)?")
 
 
@@ -72,9 +88,9 @@ class Manifest:
         for blank in (None, "") if column == "audio" else (None,):
             if blank in texts:
                 line, cells = self.rows[texts.index(blank)]
-                named = _named(column, list(cells), self._hypotheses)
+                named = _named(column, self._names, self._hypotheses)
                 remedy = "Fill it in" if named else f"Its columns are {some(list(cells), 12)}"
-                raise InputError(f"has no {column!r}. {remedy}", self.path, line)
+                raise InputError(f"has no {(*named, column)[0]!r}. {remedy}", self.path, line)
         return texts  # type: ignore[return-value]
 
     def labels(self, column: str) -> list[str | None]:
@@ -171,8 +187,11 @@ def is_plain_text(path: Path, text: str, columns: Sequence[str] | None) -> bool:
     """A tab here and there is white space. One in every line, or a header, makes a table."""
     if plain_suffix(path) in TABLE_SUFFIXES:
         return False
-    if "\t" not in text or (columns and "id" not in columns and len(columns) == 1):
+    if columns and "id" not in columns and len(columns) == 1:
         return True
+    if "\t" not in text:
+        lines = [line for line in text.split("\n", 40)[:40] if line.strip()]
+        return not (len(lines) > 1 and tables.leading_id_separator(lines))
     if tables.read_grid(path, _KNOWN, "\n".join(text.split("\n", 40)[:40])).header is not None:
         return False
     return any("\t" not in line and " " in line.strip() for line in text.split("\n"))
@@ -184,8 +203,14 @@ def find_columns(names: Sequence[str]) -> dict[str, str]:
 
 
 def _named(column: str, names: Sequence[str], hypotheses: bool) -> list[str]:
-    aliases = (PREDICTED_TEXT, *COLUMNS[column]) if hypotheses and column == "text" else COLUMNS[column]
-    return [name for alias in aliases for name in names if column_key(name) == alias]
+    def among(aliases: Sequence[str]) -> list[str]:
+        return [name for alias in aliases for name in names if column_key(name) == alias]
+
+    if column == "text":
+        # `transcribe` passes other systems' columns on, and puts its own result in `text`.
+        predicted = among([PREDICTED_TEXT, *(() if "nbest" in names and "text" in names else _PREDICTIONS)])
+        return predicted[:1] if hypotheses and predicted else among(COLUMNS[column])
+    return among(COLUMNS[column]) or (among(_KEYS) if column == "id" and not among(COLUMNS["audio"]) else [])
 
 
 def name_by_audio(
@@ -229,11 +254,26 @@ def _grid_rows(grid: Grid, columns: Sequence[str] | None, option: str, path: Pat
     if grid.header is None and columns is None and not (columns := _headerless_columns(grid)):
         cause = f"has no header that names id, audio or text. Add one, or name the columns with {option}"
         raise InputError(cause, path, grid.rows[0][0])
-    return tables.name_columns(grid, path, columns)
+    rows = tables.name_columns(grid, path, columns)
+    if rows and len(rows[0].cells) == 1 and _named("text", list(rows[0].cells), True):
+        return _with_blank_rows(rows, 1 if grid.header is None else grid.rows[grid.header][0] + 1)
+    return rows
+
+
+def _with_blank_rows(rows: list[Row], line: int) -> list[Row]:
+    """In a lone column of texts a blank row is an empty text, and later rows must keep their places."""
+    filled = []
+    for row in rows:
+        filled += [*(Row(blank, dict.fromkeys(row.cells, "")) for blank in range(line, row.line)), row]
+        line = row.line + 1 + sum(str(cell).count("\n") for cell in row.cells.values())
+    return filled
 
 
 def _headerless_columns(grid: Grid) -> Sequence[str] | None:
     if not grid.line_wider_than(2):
+        numbered = [bool(re.search(r"\d", str(cells[0]))) for _, cells in grid.rows[:20]]
+        if len(numbered) > 2 and not numbered[0] and all(numbered[1:]):
+            return None  # a header with other names
         return ("id", "text") if any(len(cells) > 1 for _, cells in grid.rows) or not grid.rows else None
     sample = [[*map(str, cells), "", ""] for _, cells in grid.rows[:100]]
     if grid.line_wider_than(4):

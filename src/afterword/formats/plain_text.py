@@ -5,13 +5,20 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+import regex
+
 from afterword.errors import InputError
 from afterword.formats.tables import Row
+from afterword.text.scripts import UNSPACED, UNSPACED_CHARACTER
 
 WITH_IDS, WITHOUT_IDS = ("id", "text"), ("text",)
 
 _ID_LIKE = re.compile(r"[\d_]")
-_SHORT_NUMBER = re.compile(r"\W?[1-9][\d,.:]{0,4}\W?")
+# Amounts, and a line in a script without spaces, have digits too.
+_SPEECH = regex.compile(
+    rf"\W?[1-9][\d,.:]{{0,4}}(?:\W?|st|nd|rd|th|s|m[gl]|[ap]m)\W?|[^_-]*[{UNSPACED}][^_-]*"
+)
+_TERM = re.compile(r"([A-Z][A-Za-z]*)-?[1-9]\d?[a-z]?\W?")  # Q3, MP3, COVID-19; or an id
 _TOO_MANY_FOR_CHANCE = 12  # lines of speech whose first words all differ, and are all recognized
 
 
@@ -33,11 +40,18 @@ def start_with_ids(
     if known and 2 * sum(map(known.__contains__, firsts)) > min(len(firsts), len(known)):
         return True
     id_like = sum(map(bool, map(_ID_LIKE.search, firsts)))
-    if id_like == len(firsts) and not any(map(_SHORT_NUMBER.fullmatch, firsts)):
+    if id_like == len(firsts) and not any(map(_SPEECH.fullmatch, firsts)) and not _may_be_terms(firsts):
         return True
     if (paired := _judge_pair(*sorted((firsts, twin), key=len, reverse=True))) is not False:
         return paired
-    return False if id_like * 2 <= len(firsts) else None
+    if id_like * 2 <= len(firsts) or all(UNSPACED_CHARACTER.search(first) for first in firsts):
+        return False
+    return False if twin and not any(map(_ID_LIKE.search, twin)) else None
+
+
+def _may_be_terms(firsts: Sequence[str]) -> bool:
+    terms = [_TERM.fullmatch(first) for first in firsts[:20]]
+    return all(terms) and (len(terms) == 1 or len({term[1] for term in terms if term}) * 2 > len(terms) + 1)
 
 
 def _judge_pair(longer: Sequence[str], shorter: Sequence[str]) -> bool | None:

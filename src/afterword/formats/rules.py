@@ -121,8 +121,9 @@ def _word_step(table: dict[str, str], name: str, earlier: list[Step], path: Path
     replace = Replacements(prepared)
 
     def apply(text: Text) -> None:
-        for each in (replace, *(step.apply for step in numbers)):
-            each(text)
+        replace(text)
+        for step in numbers:
+            step.apply(text)
 
     return WordStep(name, apply)
 

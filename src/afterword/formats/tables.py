@@ -17,6 +17,7 @@ TABLE_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".xlsx")
 _ROWS_ABOVE_HEADER = 20
 _ID_LIKE = re.compile(r"\d")
 _JSON = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes a blank as NaN
+_LEADING_ID = re.compile(r"(?=[\w./-]*\d)(?=[\d./-]*[A-Za-z_]|[\w./-]*\|)[\w./-]+([|,;])(?=\S)")
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -138,12 +139,21 @@ def _find_header(rows: list[list[Any]], known: Collection[str]) -> int | None:
     return found
 
 
+def leading_id_separator(lines: Sequence[str]) -> str | None:
+    """Return the separator that follows an id at the start of every line, as in "LJ001-0001|Printing"."""
+    separators = {match[1] if (match := _LEADING_ID.match(line)) else None for line in lines}
+    return separators.pop() if len(separators) == 1 else None
+
+
 def _delimiter(text: str, known: Collection[str], path: Path) -> str:
     """Choose the separator that yields a header, or failing that the one that most early lines hold."""
     lines = [line for line in text[: 1 << 20].split("\n") if line.strip()][:_ROWS_ABOVE_HEADER]
 
     if plain_suffix(path) != ".csv" and any("\t" in line for line in lines):
         return "\t"
+
+    if leading := leading_id_separator(lines):
+        return leading
 
     def merit(delimiter: str) -> tuple[int, int]:
         rows = [[cell.strip(' "') for cell in line.split(delimiter)] for line in lines]
@@ -156,10 +166,10 @@ def _delimiter(text: str, known: Collection[str], path: Path) -> str:
 
 
 def _delimited_rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[Any]]]:
-    if delimiter == "\t":
-        # Corpora leave quotes bare in TSV, so a quote never spans cells. Spreadsheets wrap whole cells.
+    if delimiter == "\t" or (delimiter == "|" and _LEADING_ID.match(text)):
+        # Corpora leave quotes bare beside these, so a quote never spans cells. Spreadsheets wrap whole cells.
         for line, source in enumerate(text.split("\n"), 1):
-            cells = source.split("\t")
+            cells = source.split(delimiter)
             if '"' in source:
                 cells = [m[1].replace('""', '"') if (m := _QUOTED_CELL.fullmatch(c)) else c for c in cells]
             yield line, cells

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, overload
 
 from afterword.errors import InputError, some
 from afterword.formats.files import PathLike
+from afterword.formats.phrase_file import read_keywords
 from afterword.formats.scored.entries import Entry, Layout, Transcripts
 from afterword.scoring.aligner import System
 from afterword.scoring.comparison import Comparison, check_count, compare_scores
@@ -68,7 +69,9 @@ def score_files(
     **options: Any,
 ) -> Any:
     """Score files or folders as the command does. Returns a `Score`, or for RTTM a `DiarizationScore`."""
-    return score_each(Path(reference), [Path(hypothesis)], _options(options), columns, hyp_columns)[0]
+    return score_each(
+        Path(reference), [Path(hypothesis)], _file_options(options), _listed(columns), _listed(hyp_columns)
+    )[0]
 
 
 def compare_files(
@@ -80,8 +83,8 @@ def compare_files(
     **options: Any,
 ) -> Comparison[Any]:
     _check_names(len(hypotheses), names)
-    chosen = _options(options)
-    scores = score_each(Path(reference), list(map(Path, hypotheses)), chosen, columns, hyp_columns, names)
+    chosen, paths = _file_options(options), list(map(Path, hypotheses))
+    scores = score_each(Path(reference), paths, chosen, _listed(columns), _listed(hyp_columns), names)
     return compare_scores(scores, chosen.gain)
 
 
@@ -107,6 +110,18 @@ def _options(options: dict[str, Any]) -> ScoringOptions:
     return ScoringOptions(**options)
 
 
+def _file_options(options: dict[str, Any]) -> ScoringOptions:
+    """Here, as on the command line, `keywords` may name a file."""
+    if isinstance(options.get("keywords"), str | os.PathLike):
+        keywords, entities = read_keywords(Path(options["keywords"]))
+        options = {"entities": entities, **options, "keywords": keywords}
+    return _options(options)
+
+
+def _listed(columns: Sequence[str] | None) -> Sequence[str] | None:
+    return columns.split(",") if isinstance(columns, str) else columns
+
+
 def _check_names(systems: int, names: Sequence[str] | None) -> None:
     check_count(systems)
     if names is not None and len(set(names)) != systems:
@@ -122,16 +137,20 @@ def _score_texts(
     by: Mapping[str, Iterable[object]] | None,
     options: ScoringOptions,
 ) -> list[Score]:
-    if any(isinstance(side, os.PathLike) for side in (references, *systems)):
+    if any(isinstance(side, os.PathLike) for side in (references, *systems, keywords)):
         raise InputError("expected texts, not paths. For files, use score_files or compare_files")
     if isinstance(speakers, Mapping | str):
         raise InputError(
             f"expected a list of speakers in the references' order, not a {type(speakers).__name__}"
         )
-    if by is not None and not isinstance(by, Mapping):
-        raise InputError('by maps a name to each reference\'s value, such as {"accent": accents}')
+    if by is not None and (
+        not isinstance(by, Mapping) or any(isinstance(v, Mapping | str) for v in by.values())
+    ):
+        raise InputError('by maps a name to a list of values, such as {"accent": accents}')
     if options.metric in ("der", "tcpwer") or options.uem:
         raise InputError(f"{options.metric or 'a UEM'} needs times, which texts lack. Use score_files")
+    if options.speaker_pattern:
+        raise InputError("speaker_pattern needs ids, which texts lack. Give speakers")
     listed: list[Any] = (
         [keywords] if isinstance(keywords, str) else [] if keywords is None else list(keywords)
     )
@@ -141,7 +160,10 @@ def _score_texts(
         as_texts(references),
         keywords=None
         if shared
-        else [as_texts(entry if isinstance(entry, str) else list(entry or ())) for entry in listed],
+        else [
+            as_texts(entry if isinstance(entry, str) else list(entry)) if isinstance(entry, Iterable) else []
+            for entry in listed
+        ],
         speakers=None if speakers is None else [each if each == each else None for each in speakers],  # NaN
         columns={name: list(values) for name, values in (by or {}).items()},
     )

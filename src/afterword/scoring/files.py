@@ -7,9 +7,10 @@ from pathlib import Path
 from afterword.errors import InputError
 from afterword.formats.files import read_text
 from afterword.formats.scored.entries import Layout, Transcripts
-from afterword.formats.scored.joining import Stretches, by_recording, join, within
+from afterword.formats.scored.joining import by_recording, join
 from afterword.formats.scored.nist import read_uem
 from afterword.formats.scored.reading import read_sides
+from afterword.formats.scored.stretches import Stretches, within
 from afterword.scoring.aligner import System
 from afterword.scoring.options import MEETING_METRICS, ScoringOptions
 from afterword.scoring.references import References, texts_of
@@ -46,18 +47,25 @@ def score_words(
     options: ScoringOptions,
 ) -> list[Score]:
     options.check_for_words()
+    notes: list[str] = []
     if stretches is not None:
-        ours, *theirs = (within(side, stretches) for side in (ours, *theirs))
+        (ours, *theirs), notes = within([ours, *theirs], stretches)
     if options.metric in MEETING_METRICS:
         for side in (ours, *theirs):
             _check_streams(side, options.metric, side is ours)
+        unnamed = [
+            side for side in theirs if not any(entry.speaker or entry.channel for entry in side.entries)
+        ]
+        notes += [f"{side.path} names no speakers, so it is one stream." for side in unnamed]
         ids, groups, joined = by_recording(ours, theirs, channels=False)
         ours = replace(ours, layout=Layout.SEGMENTS)
     else:
-        ids, groups, joined = join(ours, theirs)
+        ids, groups, joined = join(ours, theirs, options.whole_recordings)
     scorer = Scorer(References.of_groups(ids, groups, ours, options), options)
     return [
-        scorer.score(System(texts_of(each.groups), name, each.groups, each.notes, side.nist, side.path))
+        scorer.score(
+            System(texts_of(each.groups), name, each.groups, [*notes, *each.notes], side.nist, side.path)
+        )
         for name, side, each in zip(names, theirs, joined, strict=True)
     ]
 

@@ -1,6 +1,7 @@
 """Everything that can be chosen about scoring, for the commands and for Python alike."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -9,7 +10,7 @@ from afterword.errors import InputError
 from afterword.formats.files import PathLike
 from afterword.formats.rules import load_normalizer
 from afterword.metrics.alignment import Rules
-from afterword.text.normalizers import Normalizer, Tokenizer, is_english
+from afterword.text.normalizers import Normalizer, Tokenizer, as_texts, is_english
 
 AnyNormalizer: TypeAlias = PathLike | Normalizer | None
 
@@ -34,13 +35,23 @@ class ScoringOptions:
     ladder: bool = False
     metric: str | None = None  # wer, or der for RTTM files
     collar: float | None = None  # seconds on each side: by default 0 for der and 5 for tcpwer
+    whole_recordings: bool = False  # even where both sides are cut alike
     uem: PathLike | None = None
     skip_overlap: bool = False
     gain: float | None = None  # the true gain to size a test set for; by default the measured one
 
     def __post_init__(self) -> None:
-        if isinstance(self.by, str):
-            object.__setattr__(self, "by", (self.by,))
+        entities = {} if self.entities is None else self.entities
+        if not isinstance(entities, Mapping):
+            raise InputError('entities maps a type to its phrases, such as {"drug": ["metformin"]}')
+        object.__setattr__(self, "entities", {kind: as_texts(phrases) for kind, phrases in entities.items()})
+        for name in ("keywords", "by"):  # one text is a list of one
+            given = getattr(self, name)
+            object.__setattr__(
+                self, name, tuple(as_texts(given if isinstance(given, str) else list(given or ())))
+            )
+        if not isinstance(self.normalizer, str | os.PathLike | Normalizer | None):
+            raise InputError("the normalizer is a name, or the path of a .toml or .glm file")
         if self.metric is not None and self.metric not in METRICS:
             raise InputError(f"there is no metric {self.metric!r}. Use one of: {', '.join(METRICS)}")
         if self.collar is not None and not 0 <= self.collar < math.inf:

@@ -205,6 +205,10 @@ class Scorer:
             notes.append(
                 "As in sclite, words in brackets are ordinary words. For its -D, give --optional-words."
             )
+        if self._aligner.by_stream and references.keywords:
+            notes.append(
+                f"{options.metric} scores keywords from --keywords only, not those of single segments."
+            )
         if self._aligner.by_stream and any(map(markup.has_marks, references.texts)):
             notes.append(f"{options.metric} takes the first of each set of alternatives.")
         return notes

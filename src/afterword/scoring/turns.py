@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from afterword.errors import InputError, counted, some
+from afterword.errors import InputError, some
 from afterword.formats.scored.entries import Transcripts
-from afterword.formats.scored.joining import Group, Stretches, by_recording
+from afterword.formats.scored.joining import Group, by_recording
+from afterword.formats.scored.stretches import Stretches, stretches_for
 from afterword.metrics.diarization import Seconds, Turn, diarization_errors
 from afterword.scoring.options import ScoringOptions
 from afterword.scoring.results import DiarizationScore, rate
@@ -28,13 +29,10 @@ def score_turns(
         raise InputError(f"diarization can be grouped by 'recording' only, not by {some(unknown)}")
     recordings, ours, joined = by_recording(reference, systems, channels=False)
     regions: list[list[Turn] | None] = [None] * len(recordings)
-    notes = []
+    notes: list[str] = []
     if stretches is not None:
-        regions = [[Turn(*each) for each in stretches.get(name.lower(), ())] for name in recordings]
-        if left_out := [name for name, region in zip(recordings, regions, strict=True) if not region]:
-            notes.append(
-                f"The UEM lacks {counted(len(left_out), 'recording')}, not scored: {some(left_out)}."
-            )
+        stretches, notes = stretches_for(recordings, stretches)
+        regions = [[Turn(*each) for each in stretches.get(name, ())] for name in recordings]
     scores = []
     for name, system, (groups, own_notes) in zip(names, systems, joined, strict=True):
         errors = {
@@ -57,6 +55,7 @@ def score_turns(
 
 
 def _turns(group: Group, source: Transcripts) -> list[Turn]:
+    group = [entry for entry in group if entry.speaker or entry.text or not source.nist]  # not an STM's gaps
     turns = [
         Turn(e.start, e.end, e.speaker)
         for e in group

@@ -1,9 +1,8 @@
-"""Files that each hold one recording: subtitles, Whisper's JSON and Rev's .nlp."""
+"""Files that each hold one recording: Whisper's JSON and Rev's .nlp."""
 
-import html
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,15 +10,10 @@ from typing import Any
 from afterword.errors import InputError
 from afterword.formats import tables
 from afterword.formats.files import plain_suffix, read_text
-from afterword.formats.scored.entries import Entry, Layout, Transcripts, json_words, seconds, stretch
+from afterword.formats.scored.entries import Entry, Layout, Transcripts, json_words, seconds
 from afterword.formats.sources import is_media
 from afterword.records import Span
 
-_CLOCK = r"(?:(\d{1,4}):)?(\d\d?):(\d\d?(?:[.,]\d{1,9})?)"
-CUE_TIMES = re.compile(rf"[ \t]*{_CLOCK} *--> *{_CLOCK}(?:[ \t].*)?")
-_SRT_STYLE = re.compile(r"</?(?:[biu]|font)(?: [^<>]*)?>|\{\\[^{}]*\}", re.IGNORECASE)
-_VTT_STYLE = re.compile(r"<rt>[^<]*</rt>|</?(?:[bciuv]|lang|ruby|rt)(?:[ .][^<>]*)?>|<[\d:.]+>")
-_VOICE = re.compile(r"<v(?:\.[^\s<>]*)? +([^<>]+)>")
 _NLP_TAG = re.compile(r"(\d+)(?::(\w+))?")
 
 
@@ -47,41 +41,6 @@ def renamed(read: Transcripts, folder: str) -> Transcripts:
         for each in read.entries
     ]
     return replace(read, entries=entries)
-
-
-def read_subtitles(text: str, path: Path) -> Transcripts:
-    lines = text.split("\n")
-    web = text.lstrip().startswith("WEBVTT") or plain_suffix(path) == ".vtt"
-    timings = [i for i, line in enumerate(lines) if "-->" in line]
-    if not timings and text.strip() and not text.lstrip().startswith("WEBVTT"):
-        raise InputError("has no line of times, such as 00:00:01,000 --> 00:00:02,500", path)
-    passages = []
-    for at, following in itertools.pairwise([*timings, len(lines)]):
-        if not (times := CUE_TIMES.fullmatch(lines[at])):
-            raise InputError("has times that are not like 00:00:01,000 --> 00:00:02,500", path, at + 1)
-        start, end = stretch(_clock(times.groups()[:3]), _clock(times.groups()[3:]), path, at + 1)
-        body = lines[at + 1 : following]
-        if (
-            body
-            and following < len(lines)
-            and (body[-1].strip().isdecimal() or not "".join(body[-2:-1] or "x").strip())
-        ):
-            body.pop()  # the next cue's number or name
-        said = "\n".join(line.strip() for line in body)
-        if web:
-            parts = [None, *_VOICE.split(re.split(r"\n\n+(?:NOTE|STYLE|REGION)\b", said)[0])]
-            for speaker, part in zip(parts[::2], parts[1::2], strict=True):
-                words = html.unescape(_VTT_STYLE.sub("", part or ""))
-                if words.strip():
-                    passages.append(Entry("", words, speaker, None, start, end))
-        else:
-            passages.append(Entry("", _SRT_STYLE.sub("", said), None, None, start, end))
-    return document(path, passages)
-
-
-def _clock(parts: Sequence[str | None]) -> float:
-    hours, minutes, rest = (float((part or "0").replace(",", ".")) for part in parts)
-    return 3600 * hours + 60 * minutes + rest
 
 
 def is_whisper(value: dict[str, Any]) -> bool:

@@ -44,6 +44,8 @@ class Transcripts:
     entries: list[Entry]
     nist: bool = False  # names ignore case, and a word in brackets may be optional
     named_by_file: bool = False  # the file does not say which recording it is of
+    by_audio: bool = False  # recordings are the paths of audio files
+    derived_ids: bool = False  # and the ids were made from them
     speech_only: bool = False  # who spoke when, without words
 
 

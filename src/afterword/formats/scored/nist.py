@@ -128,7 +128,7 @@ def read_rttm(text: str, path: Path) -> Transcripts:
 
 
 def read_uem(text: str, path: Path) -> dict[str, list[tuple[float, float]]]:
-    """Return the stretches to score, by lower-case recording name."""
+    """Return the stretches to score, by recording."""
     stretches: dict[str, list[tuple[float, float]]] = {}
     for number, line in content_lines(text):
         fields = _fields(line, 4, "recording, channel, start and end", path, number)

@@ -12,8 +12,9 @@ from afterword.errors import InputError, some
 from afterword.formats import plain_text
 from afterword.formats.files import files_under, plain_suffix, read_text
 from afterword.formats.manifest import Manifest, columns_option, find_columns, is_plain_text, open_manifest
-from afterword.formats.scored import documents, nist
+from afterword.formats.scored import documents, nist, subtitles
 from afterword.formats.scored.entries import Entry, Layout, Transcripts
+from afterword.formats.scored.naming import recordings_of
 from afterword.formats.scored.tabular import read_table
 from afterword.formats.sources import is_media
 from afterword.formats.tables import TABLE_SUFFIXES
@@ -23,8 +24,8 @@ _READERS: dict[str, Callable[[str, Path], Transcripts]] = {
     ".stm": nist.read_stm,
     ".ctm": nist.read_ctm,
     ".rttm": nist.read_rttm,
-    ".srt": documents.read_subtitles,
-    ".vtt": documents.read_subtitles,
+    ".srt": subtitles.read_subtitles,
+    ".vtt": subtitles.read_subtitles,
     ".nlp": documents.read_nlp,
 }
 _IN_FOLDERS = {*_READERS, *TABLE_SUFFIXES, ".txt", ".text", ".lab", ".ref", ".hyp"}
@@ -58,18 +59,20 @@ def read_sides(
 
 
 def read_transcripts(path: Path, columns: Sequence[str] | None = None) -> Transcripts:
-    """Read one side alone. With no other side to ask, lines have ids only if several plainly do."""
     read = _read(path, columns, False)
-    if isinstance(read, Transcripts):
-        return read
-    firsts = plain_text.first_words(read.lines)
-    with_ids = len(firsts) > 1 and plain_text.start_with_ids(firsts)
-    return _as_rows(read, plain_text.WITH_IDS if with_ids else plain_text.WITHOUT_IDS, False)
+    return read if isinstance(read, Transcripts) else _settle_alone(read)
 
 
 def read_lines(text: str, columns: Sequence[str] | None) -> Transcripts:
-    lines = _PlainText(Path("standard input"), plain_text.lines_of(text))
-    return _as_rows(lines, columns or plain_text.WITHOUT_IDS, False)
+    plain = _PlainText(Path("standard input"), plain_text.lines_of(text))
+    return _as_rows(plain, columns, False) if columns else _settle_alone(plain)
+
+
+def _settle_alone(plain: _PlainText) -> Transcripts:
+    """With no other side to ask, lines have ids only if several plainly do."""
+    firsts = plain_text.first_words(plain.lines)
+    with_ids = len(firsts) > 1 and plain_text.start_with_ids(firsts)
+    return _as_rows(plain, plain_text.WITH_IDS if with_ids else plain_text.WITHOUT_IDS, False)
 
 
 def _read(path: Path, columns: Sequence[str] | None, hypotheses: bool) -> Transcripts | _PlainText:
@@ -97,7 +100,7 @@ def _suffix_by_content(text: str, path: Path) -> str:
     lines = [" ".join(line.split()) for _, line in itertools.islice(nist.content_lines(text), _SAMPLED_LINES)]
     if not lines:
         return ""
-    if lines[0].startswith("WEBVTT") or any(map(documents.CUE_TIMES.fullmatch, lines[:2])):
+    if lines[0].startswith("WEBVTT") or any(map(subtitles.CUE_TIMES.fullmatch, lines[:2])):
         return ".srt"
     if lines[0].lower().startswith("token|speaker"):
         return ".nlp"
@@ -161,7 +164,8 @@ def _settle(plain: _PlainText, other: Transcripts | _PlainText, hypotheses: bool
 def _names_in(other: Transcripts) -> set[str]:
     if other.layout is Layout.LINES:
         return set()
-    return {entry.id if other.layout is Layout.IDS else entry.recording or "" for entry in other.entries}
+    names = {name.rpartition("/")[2] for name in set(recordings_of(other))}
+    return names.union([entry.id for entry in other.entries]) if other.layout is Layout.IDS else names
 
 
 def _as_rows(plain: _PlainText, columns: Sequence[str], hypotheses: bool) -> Transcripts:
@@ -172,6 +176,8 @@ def _as_rows(plain: _PlainText, columns: Sequence[str], hypotheses: bool) -> Tra
 
 def _read_folder(folder: Path, columns: Sequence[str] | None, hypotheses: bool) -> Transcripts:
     """A file is the transcript of the recording that it is named after, unless it has ids of its own."""
+    if (folder / "text").is_file():  # one of Kaldi's
+        return read_transcripts(folder / "text", columns or plain_text.WITH_IDS)
     files = [
         file
         for file in files_under(folder)
@@ -195,7 +201,7 @@ def _read_folder(folder: Path, columns: Sequence[str] | None, hypotheses: bool) 
 
 
 def _one_per_recording(parts: list[Transcripts], folder: Path) -> list[Transcripts]:
-    """Whisper writes each transcript in five formats. And where names repeat, subfolders tell them apart."""
+    """Whisper writes each transcript in five formats. Subfolders are part of a recording's name."""
     by_place: dict[object, Transcripts] = {}
     for part in parts:
         place = (part.path.parent, documents.name_of(part.path)) if part.named_by_file else part.path
@@ -204,15 +210,11 @@ def _one_per_recording(parts: list[Transcripts], folder: Path) -> list[Transcrip
             raise InputError(
                 f"is a second transcript of the recording in {kept.path.name}. Keep one", part.path
             )
-    parts = list(by_place.values())
-    names = [part.entries[0].id for part in parts if part.named_by_file]
-    if len(set(names)) == len(names):
-        return parts
     return [
         documents.renamed(part, part.path.parent.relative_to(folder).as_posix())
-        if part.named_by_file
+        if part.named_by_file and part.path.parent != folder
         else part
-        for part in parts
+        for part in by_place.values()
     ]
 
 

@@ -2,15 +2,13 @@
 
 import itertools
 import math
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from afterword.errors import InputError
 from afterword.formats.manifest import Manifest, entries, structured
+from afterword.formats.scored.documents import document
 from afterword.formats.scored.entries import Entry, Layout, Transcripts, json_words, stretch
-
-_FOLDERS = re.compile(r".*[/\\]")
 
 
 def read_table(manifest: Manifest, hypotheses: bool) -> Transcripts:
@@ -19,7 +17,8 @@ def read_table(manifest: Manifest, hypotheses: bool) -> Transcripts:
     path, size = manifest.path, len(manifest.rows)
     texts = manifest.required("text")
     ranked = hypotheses and (manifest.has("rank") or manifest.has("score"))
-    if manifest.has("id") or manifest.has("audio") or not size:
+    whisper_segments = not manifest.has("audio") and manifest.cells and "avg_logprob" in manifest.cells[0]
+    if (manifest.has("id") and not whisper_segments) or manifest.has("audio") or not size:
         layout, ids = Layout.IDS, manifest.ids(unique=not ranked)
     else:
         layout = Layout.SEGMENTS if manifest.has("recording") else Layout.LINES
@@ -37,7 +36,7 @@ def read_table(manifest: Manifest, hypotheses: bool) -> Transcripts:
         manifest.labels("speaker"),
         manifest.labels("recording" if manifest.has("recording") else "audio"),
         *manifest.times,
-        itertools.repeat(None),
+        manifest.labels("channel"),
         parsed("words", lambda listed, _: json_words(listed), ()),
         itertools.repeat(None) if hypotheses else manifest.lists("keywords"),
         itertools.repeat(None)
@@ -49,13 +48,11 @@ def read_table(manifest: Manifest, hypotheses: bool) -> Transcripts:
         itertools.repeat(False),
     )
     rows = list(map(Entry._make, columns))
-    return Transcripts(path, layout, _gather_nbest(rows, manifest) if ranked else rows)
-
-
-def audio_name(audio: str) -> str:
-    """Return the name under which other formats know a manifest's recording."""
-    name = _FOLDERS.sub("", audio)
-    return name.rpartition(".")[0] or name
+    if layout is Layout.LINES and rows and all(row.start is not None for row in rows):
+        return document(path, rows)  # as Whisper's TSV
+    by_audio = manifest.has("audio") and not manifest.has("recording")
+    rows = _gather_nbest(rows, manifest) if ranked else rows
+    return Transcripts(path, layout, rows, by_audio=by_audio, derived_ids=not manifest.has("id"))
 
 
 def _read_seglst(manifest: Manifest) -> Transcripts:

@@ -6,7 +6,8 @@ from afterword.text.english.initials import LETTERS, join_letters
 from afterword.text.steps import Replacements, Rewritten, Text, Words, pairs
 
 _VARIANTS = pairs("""
-    ph d = phd; ok = okay; alright = all right; per cent = percent; til = till; e mail = email; e mails = emails
+    ph d = phd; ok = okay
+    alright = all right; per cent = percent; til = till; e mail = email; e mails = emails
     wi fi = wifi; health care = healthcare; o clock | oclock = o'clock; any more = anymore; & = and
     grey = gray; greys = grays; tyre = tire; tyres = tires; cheque = check; cheques = checks
     programme = program; programmes = programs; aeroplane = airplane; aeroplanes = airplanes; kerb = curb

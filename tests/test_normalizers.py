@@ -255,7 +255,8 @@ AIR => ERE
 
 
 def test_own_words_work_wherever_they_are_placed(write):
-    rules = "extends = 'english'\n[[step]]\nreplace = { cc = 'ml' }\n[[step]]\nbefore = 'case'\nreplace = { 'O-' = 'o negative' }"
+    rules = "extends = 'english'\n[[step]]\nreplace = { cc = 'ml' }\n"
+    rules += "[[step]]\nbefore = 'case'\nreplace = { 'O-' = 'o negative' }"
     assert normalize("1 cc, O-, o-", write("r.toml", rules)) == "one milliliter o negative o"
 
 

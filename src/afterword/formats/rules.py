@@ -110,7 +110,13 @@ def _word_step(table: dict[str, str], name: str, earlier: list[Step], path: Path
     numbers = [step for step in earlier if step.name == "numbers" and isinstance(step, WordStep)]
     olds = _prepared(table, earlier)
     news = _prepared(table.values(), [step for step in earlier if step not in numbers])
-    lost = [old for old, left in zip(table, olds, strict=True) if len(left) < (3 if old[-1:] in "#+-" else 1)]
+    signed = (
+        old[-1:] in "#+-" and old[-1:] not in left and len(left) < 3
+        for old, left in zip(table, olds, strict=True)
+    )
+    lost = [
+        old for old, left, bare in zip(table, olds, signed, strict=True) if bare or not left
+    ]  # "A-" is not "a"
     if lost:
         cause = f"{name} can never match {some(lost)}: earlier steps remove what marks it"
         raise InputError(f'{cause}. Give it a place such as before = "tags"', path)

@@ -120,7 +120,7 @@ def test_gates(run, write):
 
 
 def test_groups_from_the_command_line(run, write):
-    reference = write("r.csv", "id,text,Ward\nu1,a b,east\nu2,c d,west\nu3,e,west\n")
+    reference = write("r.csv", "id,text,Ward\nu1,a b,east\nu2,c d,west\nu3,e, WEST\n")
     hypothesis = write("h.csv", "id,text\nu1,a b\nu2,c x\nu3,e\n")
     groups = run("score", reference, hypothesis, "--by", "ward", "--json").json["groups"]["ward"]
     assert {name: group["wer"] for name, group in groups.items()} == {"east": 0, "west": 1 / 3}

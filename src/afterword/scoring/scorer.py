@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from afterword.errors import InputError
 from afterword.formats.scored.joining import Group
+from afterword.formats.scored.naming import one_spelling
 from afterword.metrics.word_facts import measure_confidence, measure_timing
 from afterword.scoring.aligner import Aligner, System, count_by_piece, origins_of
 from afterword.scoring.listed import Lists, keyword_score
@@ -114,8 +115,8 @@ class Scorer:
     def _split(self, name: str, values: Sequence[object]) -> dict[str, tuple[NDArray[np.intp], Clusters]]:
         references = self._references
         rows: dict[str, list[int]] = {}
-        for i, value in enumerate(values):
-            rows.setdefault(label(value), []).append(i)
+        for i, value in enumerate(one_spelling(list(map(label, values)))):
+            rows.setdefault(value, []).append(i)
         if len(rows) > MAX_GROUPS:
             raise InputError(
                 f"{name!r} has {len(rows):,} values; the limit for grouping is {MAX_GROUPS:,}",

@@ -1,10 +1,14 @@
 """Recognizing one utterance or recording under the names that different files give it."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
+from typing import TypeVar
 
 from afterword.errors import InputError, some
 from afterword.formats.scored.entries import Layout, Transcripts
+
+Name = TypeVar("Name", bound=str | None)
 
 _EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z\d]{1,3}$")
 _AUDIO_EXTENSION = re.compile(r"(?i)\.(wav|flac|mp[34]|m4a|ogg|opus|sph|webm)$")
@@ -71,7 +75,7 @@ def recording_keys(
         else recordings_of(side)
         for side in sides
     ]
-    names = [_one_spelling(each) if caseless else each for each in names]
+    names = [one_spelling(each) if caseless else each for each in names]
     for system, theirs in zip(systems, names[1:], strict=True):
         nameless = [side for side in (reference, system) if side.layout is Layout.LINES or side.named_by_file]
         if nameless and len(set(names[0])) == 1 and len(set(theirs)) <= 1:
@@ -88,7 +92,7 @@ def recording_keys(
         ]
         # With one channel each, "1" and "A" are the same.
         if any(len(set(a)) > len(set(b)) for a, b in zip(tracks, names, strict=True)):
-            ours = _one_spelling(tracks[0])
+            ours = one_spelling(tracks[0])
             return ours, [translated(a, ours, True, b) for a, b in zip(tracks[1:], systems, strict=True)]
     return names[0], names[1:]
 
@@ -103,9 +107,13 @@ def translated(theirs: Sequence[str], ours: Sequence[str], caseless: bool, syste
     return list(map(found.__getitem__, theirs))
 
 
-def _one_spelling(names: list[str]) -> list[str]:
-    spellings: dict[str, str] = {}
-    first = {name: spellings.setdefault(name.lower(), name) for name in dict.fromkeys(names)}
+def one_spelling(names: Sequence[Name]) -> list[Name]:
+    """Give names that differ only in case, spacing or Unicode form the spelling that comes first."""
+    spellings: dict[object, Name] = {}
+    first = {
+        name: spellings.setdefault(name and unicodedata.normalize("NFKC", str(name)).casefold().strip(), name)
+        for name in dict.fromkeys(names)
+    }
     return list(map(first.__getitem__, names))
 
 

@@ -14,7 +14,7 @@ from afterword.formats.files import files_under, plain_suffix, read_text
 from afterword.formats.manifest import Manifest, columns_option, find_columns, is_plain_text, open_manifest
 from afterword.formats.scored import documents, nist, subtitles
 from afterword.formats.scored.entries import Entry, Layout, Transcripts
-from afterword.formats.scored.naming import recordings_of
+from afterword.formats.scored.naming import one_spelling, recordings_of
 from afterword.formats.scored.tabular import read_table
 from afterword.formats.sources import is_media
 from afterword.formats.tables import TABLE_SUFFIXES
@@ -55,7 +55,17 @@ def read_sides(
         twin = ours
     if not ours.entries:
         raise InputError("has no rows", reference)
-    return ours, [_settle(each, twin, True) if isinstance(each, _PlainText) else each for each in theirs]
+    settled = (_settle(each, twin, True) if isinstance(each, _PlainText) else each for each in theirs)
+    return _tidy_speakers(ours), list(map(_tidy_speakers, settled))
+
+
+def _tidy_speakers(side: Transcripts) -> Transcripts:
+    given = [entry.speaker for entry in side.entries]
+    if (speakers := one_spelling(given)) == given:
+        return side
+    return replace(
+        side, entries=[each._replace(speaker=name) for each, name in zip(side.entries, speakers, strict=True)]
+    )
 
 
 def read_transcripts(path: Path, columns: Sequence[str] | None = None) -> Transcripts:

@@ -62,7 +62,7 @@ def _read_seglst(manifest: Manifest) -> Transcripts:
             raise InputError(
                 f"segment {len(segments) + 1} needs a session_id, and words as one text", manifest.path
             )
-        recording, speaker = str(cells["session_id"]), cells.get("speaker")
+        recording, speaker = str(cells["session_id"]).strip(), cells.get("speaker")
         times: tuple[float, float] | tuple[None, None] = None, None
         if cells.get("start_time") is not None:
             times = stretch(cells["start_time"], cells.get("end_time"), manifest.path, line)

@@ -12,6 +12,10 @@ aw.NgramModel.train(["a b"]).save(sys.argv[1])
 lm = aw.NgramModel.load(sys.argv[1])
 lm.score("a")
 aw.CTCDecoder(["", " ", "a", "b"], lm=lm, phrases=["ab"]).decode(np.eye(4))
+aw.score(["a"] * 100, ["b"] * 100, costs="sclite")
+aw.score(["a"] * 100, ["b"] * 100)
+aw.score("a", "b", costs="sclite")
+aw.score(["a", "b"], ["b", "a"], metric="orcwer")
 """
 
 if __name__ == "__main__":

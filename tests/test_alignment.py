@@ -72,6 +72,13 @@ def test_in_bulk_the_edits_are_rapidfuzzs():
     assert in_bulk(cases, "unit") == [unit_edits(a, b) for a, b in cases]
 
 
+def test_long_texts_get_the_edits_of_their_words():
+    for a, b in pairs(12, 3000):
+        for odd in ("z", "a\x1bb", "long" * 100):
+            found = score(" ".join([*a, odd]), "\t".join(b), normalizer="none").aligned
+            assert (found.lengths[0], found[0].edits) == (len(a) + 1, unit_edits([*a, odd], b))
+
+
 def test_sclites_costs_and_ties():
     cases = [*pairs(300, 10), *pairs(10, 90)]
     expected = [textbook(a, b, "sclite")[1] for a, b in cases]

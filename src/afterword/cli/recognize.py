@@ -38,7 +38,7 @@ def adapt(
 ) -> None:
     """Adapt a recognizer with text and phrases, and judge the gain."""
     from afterword.adapt.job import adapt_model
-    from afterword.cli.figures import show_adaptation
+    from afterword.cli.comparisons import show_adaptation
 
     with ProgressBar() as progress:
         result = adapt_model(

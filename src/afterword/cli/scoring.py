@@ -51,7 +51,7 @@ def compare(
     pairs: PairOptions,
 ) -> None:
     """Say whether one system is really better than another."""
-    from afterword.cli.figures import show_comparison
+    from afterword.cli.comparisons import show_comparison
     from afterword.scoring.comparison import check_count
 
     check_count(len(hypotheses))

@@ -1,12 +1,8 @@
 """Manifests: tables with one utterance a row."""
 
-import ast
-import contextlib
 import functools
 import itertools
-import json
 import os
-import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +10,9 @@ from typing import Any
 
 from afterword.errors import InputError, some
 from afterword.formats import plain_text, tables
+from afterword.formats.cells import entries
 from afterword.formats.files import plain_suffix, read_text
+from afterword.formats.headerless import guess_columns
 from afterword.formats.tables import JSON_SUFFIXES, TABLE_SUFFIXES, Grid, Row, column_key
 from afterword.records import Utterance
 
@@ -52,7 +50,6 @@ _KNOWN = {
     *_KEYS,
     *(alias for name in COLUMNS.keys() - _NOT_HEADERS for alias in COLUMNS[name]),
 }
-_NBEST_ROW = re.compile(r"\d+\t[-+]?[\d.,]+([eE][-+]?\d+)?")
 
 
 class Manifest:
@@ -251,7 +248,7 @@ def _grid_rows(grid: Grid, columns: Sequence[str] | None, option: str, path: Pat
         header = grid.rows[grid.header][1]
         if sum(column_key(cell) in _KNOWN for cell in header) < min(2, len(header)):
             grid = grid._replace(header=None)
-    if grid.header is None and columns is None and not (columns := _headerless_columns(grid)):
+    if grid.header is None and columns is None and not (columns := guess_columns(grid)):
         cause = f"has no header that names id, audio or text. Add one, or name the columns with {option}"
         raise InputError(cause, path, grid.rows[0][0])
     rows = tables.name_columns(grid, path, columns)
@@ -269,54 +266,7 @@ def _with_blank_rows(rows: list[Row], line: int) -> list[Row]:
     return filled
 
 
-def _headerless_columns(grid: Grid) -> Sequence[str] | None:
-    if not grid.line_wider_than(2):
-        numbered = [bool(re.search(r"\d", str(cells[0]))) for _, cells in grid.rows[:20]]
-        if len(numbered) > 2 and not numbered[0] and all(numbered[1:]):
-            return None  # a header with other names
-        return ("id", "text") if any(len(cells) > 1 for _, cells in grid.rows) or not grid.rows else None
-    sample = [[*map(str, cells), "", ""] for _, cells in grid.rows[:100]]
-    if grid.line_wider_than(4):
-        return None
-    if all(_NBEST_ROW.fullmatch("\t".join(cell.strip() for cell in cells[1:3])) for cells in sample):
-        # Two times would fit as well, but ranks start at 0 or 1 and stand under one id.
-        repeated = len({cells[0] for cells in sample}) < len(sample) or len(sample) == 1
-        ranked = all(cells[1].strip() in ("0", "1") for cells in sample)
-        return ("id", "rank", "score", "text") if repeated or ranked else None
-    if all(_lists_words_of(cells[2], cells[1]) for cells in sample):
-        return "id", "text", "keywords", "phrases"
-    return None
-
-
-def _lists_words_of(cell: str, text: str) -> bool:
-    try:
-        listed = json.loads(cell)
-    except (ValueError, RecursionError):
-        return False
-    return isinstance(listed, list) and all(isinstance(entry, str) and entry in text for entry in listed)
-
-
 def locate(audio: str, folder: Path) -> Path:
     """Find audio beside the manifest, under Windows separators, or in Common Voice's `clips` folder."""
     places = [folder / audio, folder / audio.replace("\\", "/"), folder / "clips" / audio]
     return next((place for place in places if os.path.exists(place)), places[0])
-
-
-def structured(value: Any, column: str, path: Path, line: int) -> Any:
-    """Return a cell's list or object, also where the cell is text that spells one."""
-    if not (isinstance(value, str) and value.lstrip().startswith(("[", "{"))):
-        return value
-    for parse in (json.loads, ast.literal_eval):  # pandas writes lists as Python does
-        with contextlib.suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            return parse(value.strip())
-    raise InputError(f'{column} is not a whole list such as ["a", "b"]', path, line)
-
-
-def entries(value: Any, column: str, path: Path, line: int) -> tuple[str, ...]:
-    """Read a list, or a cell that spells one: ["a", "b"], or entries between semicolons, bars or commas."""
-    value = structured(value, column, path, line)
-    if not isinstance(value, list | dict):
-        value = re.split(r"[;|\n]|,(?!\d)", str(value))
-    if isinstance(value, dict) or not all(isinstance(entry, str) for entry in value):
-        raise InputError(f"{column} must be a list of texts", path, line)
-    return tuple(filter(None, map(str.strip, value)))

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -77,7 +77,9 @@ def distance(reference: Words, hypothesis: Words) -> int:
     )
 
 
-def _numbered(reference: Words, hypothesis: Words) -> tuple[list[int], list[int]]:
+def _numbered(reference: Words, hypothesis: Words) -> tuple[Sequence[Hashable], Sequence[Hashable]]:
     """Common words come early and get the numbers under 256, which RapidFuzz looks up without hashing."""
+    if isinstance(reference, str):  # a character a word already
+        return reference, hypothesis
     ids: defaultdict[str, int] = defaultdict(itertools.count(1).__next__)
     return list(map(ids.__getitem__, reference)), list(map(ids.get, hypothesis, itertools.repeat(0)))

@@ -13,13 +13,14 @@ from afterword.metrics.alignment import COSTS, DELETE, INSERT, REPLACE
 from afterword.metrics.graph_alignment import UNTIMED
 from afterword.metrics.graph_search import NEVER, Goal, Problem, Table, fill_rows, trace_back
 from afterword.metrics.graphs import SCALE, chain
+from afterword.metrics.long_texts import MIXER
 
 LEFT_OUT = -1  # the length of a line that is too long, or holds a control character
 
 _MOST_WORDS = 512
 _ONES = 0x0101010101010101
 _HIGH_BITS = 0x8080808080808080 - (1 << 64)
-_MIXER = 0x9E3779B97F4A7C15 - (1 << 64)
+_MIXER = MIXER - (1 << 64)
 _NEWLINE = ord("\n")
 _SPACES = sum(1 << code for code in range(33) if chr(code).isspace())
 

@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterword.metrics.alignment import KINDS, Alignment, Edit, Rules, unit_edits
+from afterword.metrics.long_texts import as_characters
 from afterword.text import markup
 from afterword.text.normalizers import Tokenizer
 
 _BLOCK_LINES = 4096  # a block's text stays in the CPU's cache
 _WORTH_STARTING_NUMBA = 60_000  # lines
 _WORTH_CALLING_NUMBA = 100
+_LONG_LINE = 5000  # characters
 _CODES = {kind: code for code, kind in enumerate(KINDS)}
 
 
@@ -108,6 +110,9 @@ def _one_by_one(references: str, hypotheses: str, rules: Rules) -> Block:
     lengths = []
 
     def edits_of(reference: str, hypothesis: str) -> Sequence[tuple[str, int, int]]:
+        if len(reference) > _LONG_LINE and (coded := as_characters(reference, hypothesis)):
+            lengths.append(len(coded[0]))
+            return unit_edits(*coded)
         lengths.append(len(words := reference.split()))
         return () if reference == hypothesis else unit_edits(words, hypothesis.split())
 

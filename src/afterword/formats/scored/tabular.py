@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from afterword.errors import InputError
-from afterword.formats.manifest import Manifest, entries, structured
+from afterword.formats.cells import entries, structured
+from afterword.formats.manifest import Manifest
 from afterword.formats.scored.documents import document
 from afterword.formats.scored.entries import Entry, Layout, Transcripts, json_words, stretch
 

@@ -5,12 +5,14 @@ import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from afterword.metrics.alignment import KINDS, Alignment, Edit, Rules, unit_edits
+from afterword.metrics.compounds import may_have_compounds
 from afterword.metrics.long_texts import as_characters
 from afterword.text import markup
 from afterword.text.normalizers import Tokenizer
@@ -96,6 +98,10 @@ def align_pair(reference: str, hypothesis: str, rules: Rules) -> Alignment:
     if not (markup.has_marks(reference) or markup.has_marks(hypothesis)):
         if ours == theirs:
             return Alignment(ours, theirs, [])
+        if rules.merge_compounds and not (
+            may_have_compounds(ours, set(theirs)) or may_have_compounds(theirs, set(ours))
+        ):
+            rules = replace(rules, merge_compounds=False)
         if rules == Rules():
             return Alignment(ours, theirs, list(map(Edit._make, unit_edits(ours, theirs))))
     from afterword.metrics.graph_alignment import align_graphs

@@ -1,19 +1,18 @@
 """Texts as word graphs: choices, optional words, compounds and fragments are all branches."""
 
-import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
 from afterword.compiled import Records
 from afterword.metrics.alignment import COSTS, Rules, Words
+from afterword.metrics.compounds import MOST_PARTS, closed_up
 from afterword.metrics.graph_search import ITEM, NEVER, NOT_A_JOIN
 from afterword.text import markup
 
 SCALE = 1 << 24  # of costs, so that an empty branch can cost next to nothing and only lose ties
 
-_MOST_PARTS = 4  # of a compound
 _OPTIONAL_SHARE = 2 / 3  # of a deletion, as in sclite; if it were free, any word would turn into an insertion
 _NO_WORD = -1
 _MARKS = frozenset(markup.MARKS)
@@ -40,23 +39,9 @@ def chain(length: int, costs: str) -> Records:
 
 def build_graphs(reference: Words, hypothesis: Words, rules: Rules) -> tuple[Graph, Graph]:
     ids: dict[str, int] = {}
-    ours, theirs = (
-        _Builder(rules, ids, {*other, *(_compounds(other) if rules.merge_compounds else ())}).build(words)
-        for words, other in ((reference, hypothesis), (hypothesis, reference))
+    return _Builder(rules, ids, set(hypothesis)).build(reference), _Builder(rules, ids, set(reference)).build(
+        hypothesis
     )
-    return ours, theirs
-
-
-def _compounds(words: Words) -> Iterator[str]:
-    for size in range(2, _MOST_PARTS + 1):
-        yield from filter(None, (_joined(words[i : i + size]) for i in range(len(words) - size + 1)))
-
-
-def _joined(parts: Words) -> str | None:
-    """Close up a compound, unless that would join digits: "5 6" is not 56."""
-    if any(a[-1].isdigit() and not b[0].isalpha() for a, b in itertools.pairwise(parts)):
-        return None
-    return "".join(parts)
 
 
 class _Builder:
@@ -77,7 +62,7 @@ class _Builder:
         run: list[tuple[str, int]] = []  # the plain words just passed, each with the item before it
         for word in (*words, *[markup.CLOSE] * words.count(markup.OPEN)):
             if word not in _MARKS:
-                run = [*run[1 - _MOST_PARTS :], (word, at)]
+                run = [*run[1 - MOST_PARTS :], (word, at)]
                 at = self._word(run, optional)
                 continue
             run = []
@@ -104,7 +89,7 @@ class _Builder:
             ends += [self._add(whole, (word,), at, NEVER, NEVER) for whole in wholes]
         for first in range(len(run) - 1 if self._rules.merge_compounds else 0):
             parts = [part for part, _ in run[first:]]
-            if (whole := _joined(parts)) in self._other_side:
+            if "".join(parts) in self._other_side and (whole := closed_up(parts)):
                 ends.append(self._add(whole, parts, run[first][1], NEVER, NEVER))
         return self._join(ends)
 

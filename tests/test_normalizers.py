@@ -1,5 +1,7 @@
 import json
 import random
+import re
+from pathlib import Path
 
 import pytest
 
@@ -285,3 +287,12 @@ def test_the_command_keeps_ids_and_columns(run, write, tmp_path):
     assert row == {"id": "a", "audio": "in/a.wav", "ward": "7", "language": "en", "text": "it is five"}
     assert "never overwritten" in run("normalize", tmp_path / "o.jsonl", "-o", tmp_path / "o.jsonl").err
     assert ".jsonl or .txt" in run("normalize", manifest, "-o", tmp_path / "o.xlsx").err
+
+
+def test_the_manuals_table_of_numbers_holds():
+    manual = (Path(__file__).parent.parent / "docs" / "normalizers.md").read_text(encoding="utf-8")
+    rows = manual.split("| Any of | Becomes |")[1].split("\n\n")[0].split("\n")[2:]
+    assert len(rows) > 5
+    for row in rows:
+        *forms, reading = re.findall("`(.*?)`", row)
+        assert normalize(forms, "english") == [reading] * len(forms)

@@ -25,6 +25,7 @@ POWER = 0.8
 FEWEST_CLUSTERS = 6  # with fewer, even a unanimous result happens by chance more than 5% of the time
 
 _RESAMPLES = 10_000
+_MOST_EQUAL_TAILED = 4.2  # standard errors: about twice Student's t
 _NO_VARIANCE = 1e-12
 _MOST_TO_RESAMPLE = 500  # clusters; past this the normal distribution gives the same answer
 
@@ -200,7 +201,9 @@ def _bootstrap_reach(tops: Sums, bottoms: Sums, estimate: float, level: float) -
     if varied.mean() < 0.99:  # when few errors change, many resamples have no variance
         return _student_reach(len(tops) - 1, level)
     shortfalls = (estimate - ratios[varied]) / errors[varied]
-    return float(max(np.quantile(np.abs(shortfalls), level), np.quantile(shortfalls, (1 + level) / 2)))
+    # One outlying speaker can send the equal-tailed bound past anything plausible, for little coverage.
+    equal_tailed = min(np.quantile(shortfalls, (1 + level) / 2), _MOST_EQUAL_TAILED)
+    return float(max(np.quantile(np.abs(shortfalls), level), equal_tailed))
 
 
 def _student_reach(freedom: float, level: float) -> float:

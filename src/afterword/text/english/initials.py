@@ -10,7 +10,7 @@ LETTERS = frozenset(string.ascii_lowercase)
 _KNOWN = word_set("""
     usa la ucla fbi cia nsa fda nba mba ba gpa dna rna mrna psa hba eta cta mra tia mrsa ana ira nra hsa rsa
     mri bmi uti sti ssri ppi gi api ui roi kpi cpi hdmi ai am ad id it iv ip iq ie icu ibs ibd inr irs ibm ipo
-    atm aws adhd asap amd aol att acl als alt ast ace afib ivf iud isp ios
+    atm aws adhd asap amd aol att acl als alt ast ace afib ivf iud isp ios nda ebitda
 """)
 
 

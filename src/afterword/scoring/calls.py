@@ -154,7 +154,8 @@ def _score_texts(
     listed: list[Any] = (
         [keywords] if isinstance(keywords, str) else [] if keywords is None else list(keywords)
     )
-    if shared := all(isinstance(entry, str) for entry in listed):
+    shared = all(isinstance(entry, str) for entry in listed)
+    if shared and listed:
         options = replace(options, keywords=listed)
     prepared = References(
         as_texts(references),

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from afterword.errors import InputError
 from afterword.formats.scored.joining import Group
 from afterword.formats.scored.naming import one_spelling
-from afterword.metrics.word_facts import measure_confidence, measure_timing
+from afterword.metrics.corpus import Alignments
+from afterword.metrics.word_facts import Confidence, Timing, measure_confidence, measure_timing
 from afterword.scoring.aligner import Aligner, System, count_by_piece, origins_of
 from afterword.scoring.listed import Lists, keyword_score
 from afterword.scoring.options import ScoringOptions
 from afterword.scoring.references import NO_VALUE, References, label
-from afterword.scoring.results import Gap, Rung, Score, rate
+from afterword.scoring.results import Gap, Recall, Rung, Score, rate
 from afterword.stats.interval import FEWEST_CLUSTERS, Clusters, choose_clusters, gap_interval, rate_interval
 from afterword.stats.paired import Tally
 from afterword.text import markup
@@ -65,8 +66,12 @@ class Scorer:
             counts = counts._replace(keywords=None)
         groups = {name: self._score_groups(each, counts) for name, each in self._groups.items()}
         gaps = {name: self._gap(self._groups[name], each, whole.tally) for name, each in groups.items()}
-        score = replace(
+        entities, timing, confidence = self._word_facts(alignments, system)
+        return replace(
             whole,
+            entities=entities,
+            timing=timing,
+            confidence=confidence,
             notes=(*system.notes, *self._notes(), *whole.notes),
             oracle=self._aligner.oracle(system),
             ladder=tuple(Rung(name, *_totals(aligner, system)) for name, aligner in self._ladder),
@@ -75,7 +80,6 @@ class Scorer:
             aligned=alignments,
             ids=aligned.ids,
         )
-        return self._with_word_facts(score, system)
 
     def _summary(
         self, name: str | None, counts: _Counts, clusters: Clusters, utterances: NDArray[np.intp] | None
@@ -177,24 +181,23 @@ class Scorer:
             for rung in rungs
         ]
 
-    def _with_word_facts(self, score: Score, system: System) -> Score:
-        """Add what needs the files' own words: their entity tags, times and confidences."""
-        assert score.aligned is not None
-        if self._aligner.by_stream:
-            return replace(score, entities=self._lists.recall_by_type(score.aligned, None))
-        tagged = self._aligner.origins if _any_word(self._references.groups, "entities") else None
-        score = replace(score, entities=self._lists.recall_by_type(score.aligned, tagged))
-        timed = _any_word(self._references.groups, "end") and _any_word(system.groups, "end")
-        confident = _any_word(system.groups, "confidence")
-        if not (timed or confident):
-            return score
-        assert score.aligned is not None
-        theirs = origins_of(system.groups or (), self.tokenizer.for_hypotheses)
-        return replace(
-            score,
-            timing=measure_timing(score.aligned, self._aligner.origins, theirs) if timed else None,
-            confidence=measure_confidence(score.aligned, theirs) if confident else None,
+    def _word_facts(
+        self, alignments: Alignments, system: System
+    ) -> tuple[Mapping[str, Recall], Timing | None, Confidence | None]:
+        """Measure what needs the files' own words: their entity tags, times and confidences."""
+        ours, theirs = (None, None) if self._aligner.by_stream else (self._references.groups, system.groups)
+        entities = self._lists.recall_by_type(
+            alignments, self._aligner.origins if _any_word(ours, "entities") else None
         )
+        timed, confident = (
+            _any_word(ours, "end") and _any_word(theirs, "end"),
+            _any_word(theirs, "confidence"),
+        )
+        if not (timed or confident):
+            return entities, None, None
+        origins = origins_of(theirs or (), self.tokenizer.for_hypotheses)
+        timing = measure_timing(alignments, self._aligner.origins, origins) if timed else None
+        return entities, timing, measure_confidence(alignments, origins) if confident else None
 
     def _notes(self) -> list[str]:
         references, options, notes = self._references, self.options, []

@@ -6,7 +6,7 @@ import pytest
 
 from afterword import AfterwordWarning, Hypothesis, InputError, Phrase, Transcript, Utterance, Word
 from afterword.formats.files import writing
-from afterword.formats.manifest import read_manifest
+from afterword.formats.manifest import open_manifest, read_manifest
 from afterword.formats.phrase_file import read_phrases
 from afterword.formats.sources import collect_utterances
 from afterword.formats.transcripts import writer_for
@@ -82,7 +82,7 @@ def test_other_tools_column_names(write, tmp_path):
     )
     row = read_manifest(nemo)[0]
     assert (row.id, row.audio, row.start, row.end, row.text) == ("a_2.00", tmp_path / "a.wav", 2, 3.5, "x")
-    assert read_manifest(nemo, hypotheses=True)[0].text == "y"
+    assert open_manifest(nemo, hypotheses=True).required("text")[0] == "y"
     clip = write("clips/c.mp3", b"")
     row = read_manifest(write("cv.tsv", 'client_id\tpath\tsentence\nk\tc.mp3\t"Hi, he said\n'))[0]
     assert (row.id, row.audio, row.speaker, row.text) == ("c", clip, "k", '"Hi, he said')

@@ -129,10 +129,10 @@ class Manifest:
 
 
 def read_manifest(
-    path: Path, needs: Sequence[str] = (), columns: Sequence[str] | None = None, *, hypotheses: bool = False
+    path: Path, needs: Sequence[str] = (), columns: Sequence[str] | None = None
 ) -> list[Utterance]:
     """Read a table whose rows all have the columns in `needs`. `columns` names those of a headerless one."""
-    manifest = open_manifest(path, columns, hypotheses)
+    manifest = open_manifest(path, columns)
     for need in needs:
         manifest.required(need)
     fields = zip(

@@ -112,6 +112,8 @@ def number(value: Any, column: str, path: Path, line: int) -> float | None:
     text = "" if value is None else str(value).strip()
     if not text:
         return None
+    if len(text) < 16 and text.replace(".", "", 1).isdecimal():  # the usual form needs no pattern
+        return float(text)
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise InputError(f"{column} {text!r} is ambiguous. Write it with a decimal point only", path, line)
     if not re.fullmatch(r"\+?(\d{1,15}([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,2})?", text):

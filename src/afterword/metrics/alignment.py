@@ -69,6 +69,10 @@ def unit_edits(reference: Words, hypothesis: Words) -> list[tuple[str, int, int]
     return found.as_list()  # type: ignore[no-any-return]
 
 
+def unit_alignment(reference: Words, hypothesis: Words) -> Alignment:
+    return Alignment(reference, hypothesis, list(map(Edit._make, unit_edits(reference, hypothesis))))
+
+
 def distance(reference: Words, hypothesis: Words) -> int:
     if len(reference) < _LONG:
         return Levenshtein.distance(reference, hypothesis)

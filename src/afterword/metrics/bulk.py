@@ -88,6 +88,15 @@ def _read_line(text: Integers, at: int, keys: Integers) -> tuple[int, int]:
 
 
 @hot
+def _read_pair(batch: _Batch, line: int, places: tuple[int, int]) -> tuple[int, int, tuple[int, int]]:
+    """Return both sides' numbers of words, and where their next lines start. The first may be LEFT_OUT."""
+    ours, our_place = _read_line(batch.references, places[0], batch.ours)
+    theirs, their_place = _read_line(batch.hypotheses, places[1], batch.theirs)
+    batch.lengths[line] = ours = LEFT_OUT if theirs == LEFT_OUT else ours
+    return ours, theirs, (our_place, their_place)
+
+
+@hot
 def _record(batch: _Batch, used: int, line: int, kind: int, i: int, j: int) -> int:
     batch.edits[used, 0], batch.edits[used, 1], batch.edits[used, 2], batch.edits[used, 3] = line, kind, i, j
     return used + 1
@@ -121,11 +130,9 @@ def _fill_differences(ours: Integers, theirs: Integers, differences: Integers) -
 @kernel("the bulk aligner")
 def _align_at_unit_cost(batch: _Batch, differences: Integers) -> int:
     ours, theirs = batch.ours, batch.theirs
-    used = our_place = their_place = 0
+    used, places = 0, (0, 0)
     for line in range(len(batch.lengths)):
-        i, our_place = _read_line(batch.references, our_place, ours)
-        j, their_place = _read_line(batch.hypotheses, their_place, theirs)
-        batch.lengths[line] = i = i if j != LEFT_OUT else LEFT_OUT
+        i, j, places = _read_pair(batch, line, places)
         if i == LEFT_OUT:
             continue
         start = 0
@@ -152,11 +159,9 @@ def _align_at_unit_cost(batch: _Batch, differences: Integers) -> int:
 @kernel("the bulk aligner for sclite's costs")
 def _align_weighted(batch: _Batch, problem: Problem, table: Table, path: NDArray[np.int32]) -> int:
     ours, theirs = batch.ours, batch.theirs
-    used = our_place = their_place = 0
+    used, places = 0, (0, 0)
     for line in range(len(batch.lengths)):
-        i, our_place = _read_line(batch.references, our_place, ours)
-        j, their_place = _read_line(batch.hypotheses, their_place, theirs)
-        batch.lengths[line] = i = i if j != LEFT_OUT else LEFT_OUT
+        i, j, places = _read_pair(batch, line, places)
         if i == LEFT_OUT:
             continue
         while min(i, j) and ours[i - 1] == theirs[j - 1]:  # the trace would match these anyway

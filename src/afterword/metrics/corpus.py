@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.metrics.alignment import KINDS, Alignment, Edit, Rules, unit_edits
+from afterword.metrics.alignment import KINDS, Alignment, Edit, Rules, unit_alignment, unit_edits
 from afterword.metrics.compounds import may_have_compounds
 from afterword.metrics.long_texts import as_characters
 from afterword.text import markup
@@ -103,7 +103,7 @@ def align_pair(reference: str, hypothesis: str, rules: Rules) -> Alignment:
         ):
             rules = replace(rules, merge_compounds=False)
         if rules == Rules():
-            return Alignment(ours, theirs, list(map(Edit._make, unit_edits(ours, theirs))))
+            return unit_alignment(ours, theirs)
     from afterword.metrics.graph_alignment import align_graphs
 
     return align_graphs(ours, theirs, rules)

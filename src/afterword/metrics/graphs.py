@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from afterword.compiled import Records
 from afterword.metrics.alignment import COSTS, Rules, Words
@@ -25,7 +26,12 @@ class Graph(NamedTuple):
 
     def cuts(self) -> list[int]:
         """Return the items that every path passes through."""
-        return [0, *(np.flatnonzero(self.items["reach"][:-1] == np.arange(1, len(self.items))) + 1).tolist()]
+        return [0, *np.flatnonzero(_on_every_path(self.items)).tolist()]
+
+
+def _on_every_path(items: Records) -> NDArray[np.bool_]:
+    """Mark the items after the start that no branch reaches past."""
+    return np.append(False, items["reach"][:-1] == np.arange(1, len(items)))
 
 
 def chain(length: int, costs: str) -> Records:
@@ -113,7 +119,6 @@ class _Builder:
         reach = places.copy()
         np.maximum.at(reach, items["before"], places)
         np.maximum.at(reach, np.where(items["other"] == NOT_A_JOIN, places, items["other"]), places)
-        items["reach"] = reach = np.maximum.accumulate(reach)
-        on_every_path = np.append(False, reach[:-1] == places[1:])
-        items["sure"] = np.cumsum(on_every_path & (items["skip"] == self._skip))
+        items["reach"] = np.maximum.accumulate(reach)
+        items["sure"] = np.cumsum(_on_every_path(items) & (items["skip"] == self._skip))
         return Graph(items, self._words, self._optional)

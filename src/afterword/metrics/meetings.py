@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.metrics.alignment import Alignment, Edit, Rules, Words, distance, unit_edits
+from afterword.grouping import rows_by
+from afterword.metrics.alignment import Alignment, Rules, Words, distance, unit_alignment
 
 
 class Segment(NamedTuple):
@@ -40,13 +41,15 @@ def match_speakers(reference: Sequence[Segment], hypothesis: Sequence[Segment], 
         Stream(
             theirs[j].speaker,
             rows[i],
-            timed_alignments[i][j] if timed else _align(ours[i].words, theirs[j].words),
+            timed_alignments[i][j] if timed else unit_alignment(ours[i].words, theirs[j].words),
         )
         for i, j in partners.items()
     ]
-    streams += [Stream("", rows[i], _align(a.words, [])) for i, a in enumerate(ours) if i not in partners]
+    streams += [
+        Stream("", rows[i], unit_alignment(a.words, [])) for i, a in enumerate(ours) if i not in partners
+    ]
     unpaired = (b for j, b in enumerate(theirs) if j not in partners.values())
-    return streams + [Stream(b.speaker, [], _align([], b.words)) for b in unpaired]
+    return streams + [Stream(b.speaker, [], unit_alignment([], b.words)) for b in unpaired]
 
 
 def assign_segments(reference: Sequence[Segment], hypothesis: Sequence[Segment]) -> list[Stream]:
@@ -60,17 +63,16 @@ def assign_segments(reference: Sequence[Segment], hypothesis: Sequence[Segment])
     rows = [[i for i, choice in enumerate(chosen) if choice == j] for j in range(len(theirs))]
     return [
         Stream(
-            stream.speaker, each, _align([word for i in each for word in reference[i].words], stream.words)
+            stream.speaker,
+            each,
+            unit_alignment([word for i in each for word in reference[i].words], stream.words),
         )
         for stream, each in zip(theirs, rows, strict=True)
     ]
 
 
 def _rows_by_speaker(segments: Sequence[Segment]) -> list[list[int]]:
-    rows: dict[str, list[int]] = {}
-    for i, segment in enumerate(segments):
-        rows.setdefault(segment.speaker, []).append(i)
-    return list(rows.values())
+    return list(rows_by(segment.speaker for segment in segments).values())
 
 
 def _streams(segments: Sequence[Segment]) -> list[Segment]:
@@ -81,10 +83,6 @@ def _joined(segments: Sequence[Segment], rows: list[int]) -> Segment:
     times = [each for i in rows if (each := segments[i].times) is not None]
     words = [word for i in rows for word in segments[i].words]
     return Segment(segments[rows[0]].speaker, words, np.concatenate(times) if times else None)
-
-
-def _align(reference: Words, hypothesis: Words) -> Alignment:
-    return Alignment(reference, hypothesis, list(map(Edit._make, unit_edits(reference, hypothesis))))
 
 
 def _align_in_time(ours: Segment, theirs: Segment) -> Alignment:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.metrics.alignment import Alignment, Edit, Words, unit_edits
+from afterword.metrics.alignment import Words, unit_alignment
 from afterword.records import Span
 from afterword.text.normalizers import Tokenizer
 
@@ -34,6 +34,6 @@ def positions_in(known: Words, words: Words) -> NDArray[np.intp]:
     """Return the place in `known` of each of `words`. One that is not there gets its neighbour's."""
     if known == words:
         return np.arange(len(words))
-    alignment = Alignment(known, words, list(map(Edit._make, unit_edits(known, words))))
+    alignment = unit_alignment(known, words)
     places = [max(i - (kind == "insert"), 0) for kind, i, _ in alignment.columns() if kind != "delete"]
     return np.array(places, np.intp)

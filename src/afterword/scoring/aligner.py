@@ -14,6 +14,7 @@ from afterword.formats.scored.joining import Group
 from afterword.formats.scored.nist import marked
 from afterword.metrics.alignment import INSERT, KINDS
 from afterword.metrics.corpus import align, in_blocks
+from afterword.metrics.meetings import Segment
 from afterword.metrics.origins import Origins
 from afterword.records import Span
 from afterword.scoring.options import MEETING_METRICS, ScoringOptions
@@ -57,6 +58,11 @@ class Aligner:
     def origins(self) -> Origins:
         return origins_of(self._references.groups or (), self._tokenizer)
 
+    @functools.cached_property
+    def _segments(self) -> list[list[Segment]]:
+        references = self._references
+        return segments_of(references.groups or (), self._tokenizer, self._collar, False, references.path)
+
     def align(self, system: System) -> Aligned:
         references, theirs = self._references, self._tokenizer.for_hypotheses
         if len(system.texts) != len(self.texts):
@@ -64,11 +70,11 @@ class Aligner:
                 f"got {len(system.texts):,} hypotheses for {counted(len(self.texts), 'reference')}"
             )
         if self.by_stream:
-            assert references.groups and references.ids and system.groups and self._options.metric
+            assert references.ids and system.groups and self._options.metric
             return align_streams(
                 self._options.metric,
                 references.ids,
-                segments_of(references.groups, self._tokenizer, self._collar, False, references.path),
+                self._segments,
                 segments_of(system.groups, theirs, self._collar, True, system.path),
             )
         texts = system.texts

@@ -6,7 +6,7 @@ so that every error has a speaker.
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -55,8 +55,14 @@ class References:
         cls, utterances: Sequence[Utterance], options: ScoringOptions, path: Path
     ) -> "References":
         entries = [
-            Entry(each.id, each.text or "", each.speaker, str(each.audio) if each.audio else None)._replace(
-                keywords=each.keywords, language=each.language, columns=each.columns
+            Entry(
+                each.id,
+                each.text or "",
+                each.speaker,
+                str(each.audio) if each.audio else None,
+                keywords=each.keywords,
+                language=each.language,
+                columns=each.columns,
             )
             for each in utterances
         ]
@@ -75,24 +81,21 @@ class References:
         speakers = speakers_of(
             [row.id for row in rows], [row.speaker for row in rows], options.speaker_pattern
         )
-        references = cls(
+        keywords = None
+        if any(row.keywords for row in rows):
+            keywords = [[each for row in part for each in row.keywords or ()] for part in parts]
+        return cls(
             texts_of(groups),
             ids,
             groups,
+            keywords=keywords,
+            speakers=speakers,
+            recordings=[row.recording for row in rows],
+            columns={name: _column(name, rows, speakers, source.path) for name in options.by},
             piece_counts=None if len(rows) == len(ids) else list(map(len, parts)),
             languages=frozenset({row.language for row in rows}),
             nist=source.nist,
             path=source.path,
-        )
-        listed = any(row.keywords for row in rows)
-        return replace(
-            references,
-            keywords=[[each for row in part for each in row.keywords or ()] for part in parts]
-            if listed
-            else None,
-            speakers=speakers,
-            recordings=[row.recording for row in rows],
-            columns={name: _column(name, rows, speakers, source.path) for name in options.by},
         )
 
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from afterword.metrics.confusions import Confusions, top_confusions
+from afterword.metrics.confusions import Confusions, Ranking, rank_confusions, top_confusions
 from afterword.metrics.corpus import Alignments
 from afterword.metrics.word_facts import Confidence, Timing
 from afterword.stats.interval import Interval
@@ -121,11 +121,15 @@ class Score:
     JSON_PROPERTIES: ClassVar[tuple[str, ...]] = ("confusions",)
 
     @functools.cached_property
+    def _rankings(self) -> list[Ranking] | None:
+        return None if self.aligned is None else rank_confusions(self.aligned)
+
+    @property
     def confusions(self) -> Confusions | None:
         return self.top_confusions(TOP)
 
     def top_confusions(self, most: int) -> Confusions | None:
-        return None if self.aligned is None else top_confusions(self.aligned, most)
+        return None if self._rankings is None else top_confusions(self._rankings, most)
 
     def alignments(self) -> Iterator[AlignedUtterance]:
         """Yield every utterance's alignment, those with most errors first."""

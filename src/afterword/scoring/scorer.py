@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from afterword.errors import InputError
 from afterword.formats.scored.joining import Group
 from afterword.formats.scored.naming import one_spelling
+from afterword.grouping import rows_by
 from afterword.metrics.corpus import Alignments
 from afterword.metrics.word_facts import Confidence, Timing, measure_confidence, measure_timing
 from afterword.scoring.aligner import Aligner, System, count_by_piece, origins_of
@@ -118,9 +119,7 @@ class Scorer:
 
     def _split(self, name: str, values: Sequence[object]) -> dict[str, tuple[NDArray[np.intp], Clusters]]:
         references = self._references
-        rows: dict[str, list[int]] = {}
-        for i, value in enumerate(one_spelling(list(map(label, values)))):
-            rows.setdefault(value, []).append(i)
+        rows = rows_by(one_spelling(list(map(label, values))))
         if len(rows) > MAX_GROUPS:
             raise InputError(
                 f"{name!r} has {len(rows):,} values; the limit for grouping is {MAX_GROUPS:,}",

@@ -4,6 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+# Real files have thousands of rules, so each place tries only those that start as the text does.
+_KEY_LENGTH = 3
+
 
 class Rule(NamedTuple):
     old: str
@@ -15,11 +18,9 @@ class Rule(NamedTuple):
 class Rewriter:
     def __init__(self, rules: Sequence[Rule], copy_unmatched: bool = True) -> None:
         self._copy_unmatched = copy_unmatched
-        # Real files have thousands of rules, so each place tries only those that start as the text does.
-        self._key_length = 3
         self._by_start: dict[str, list[tuple[int, Rule]]] = {}
         for place, rule in enumerate(rules):
-            self._by_start.setdefault(rule.old[: self._key_length], []).append((place, rule))
+            self._by_start.setdefault(rule.old[:_KEY_LENGTH], []).append((place, rule))
         self._starts = re.compile(_any_of(sorted(self._by_start)) or "(?!)")
 
     def __call__(self, lines: str) -> str:
@@ -37,7 +38,7 @@ class Rewriter:
     def _first_rule(self, text: str, at: int) -> Rule | None:
         matching = [
             (place, rule)
-            for length in range(1, self._key_length + 1)
+            for length in range(1, _KEY_LENGTH + 1)
             for place, rule in self._by_start.get(text[at : at + length], ())
             if text.startswith(rule.old + rule.after, at) and text.endswith(rule.before, 0, at)
         ]

@@ -43,17 +43,17 @@ def renamed(read: Transcripts, folder: str) -> Transcripts:
     return replace(read, entries=entries)
 
 
-def is_whisper(value: dict[str, Any]) -> bool:
-    return any(isinstance(value.get(key), list) for key in ("segments", "chunks", "transcription"))
+def segments_key(value: dict[str, Any]) -> str:
+    """Return the key under which a Whisper program lists segments, or "" if there is none."""
+    return next(
+        (key for key in ("segments", "chunks", "transcription") if isinstance(value.get(key), list)), ""
+    )
 
 
 def read_whisper(value: dict[str, Any], path: Path) -> Transcripts:
     """Read what openai-whisper, WhisperX, whisper.cpp or a transformers pipeline wrote."""
-    key = next(
-        (key for key in ("segments", "chunks", "transcription") if isinstance(value.get(key), list)), ""
-    )
     passages = []
-    for segment in value.get(key) or ([value] if "text" in value else []):
+    for segment in value.get(segments_key(value)) or ([value] if "text" in value else []):
         if not isinstance(segment, dict) or not isinstance(segment.get("text"), str):
             raise InputError("has a segment without a text", path)
         times = [segment.get("start"), segment.get("end")]

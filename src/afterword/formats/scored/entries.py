@@ -50,8 +50,6 @@ class Transcripts:
 
 
 def seconds(value: Any, name: str, path: Path, line: int) -> float:
-    if isinstance(value, str) and value.replace(".", "", 1).isdecimal() and len(value) < 16:
-        return float(value)
     if (time := tables.number(value, name, path, line)) is None:
         raise InputError(f"has no {name}", path, line)
     return time

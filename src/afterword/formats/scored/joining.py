@@ -12,9 +12,10 @@ from afterword.formats.scored.naming import (
     recording_keys,
     recordings_of,
     translate,
-    translated,
+    unknown_names,
 )
 from afterword.formats.scored.stretches import Cover, middle
+from afterword.grouping import rows_by
 
 Group: TypeAlias = Sequence[Entry]  # the entries that are aligned as one text
 
@@ -124,7 +125,8 @@ def _by_id(reference: Transcripts, system: Transcripts) -> Joined | None:
     if ours == theirs:
         return Joined(list(zip(system.entries)), [])
     caseless = reference.nist or system.nist
-    if len(translate(theirs, ours, caseless)) < len(theirs):
+    found = translate(theirs, ours, caseless)
+    if len(found) < len(theirs):
         cut_apart = system.derived_ids and all(
             side.entries[0].start is not None for side in (reference, system)
         )
@@ -132,9 +134,10 @@ def _by_id(reference: Transcripts, system: Transcripts) -> Joined | None:
         segments = cut.entries[0].recording and translate(
             recordings_of(cut), [e.id for e in whole.entries], caseless
         )
-        if cut_apart or (segments and not translate(theirs, ours, caseless)):
+        if cut_apart or (segments and not found):
             return None
-    rows = dict(zip(translated(theirs, ours, caseless, system), zip(system.entries), strict=True))
+        raise unknown_names(theirs, found, ours, system)
+    rows = dict(zip(map(found.__getitem__, theirs), zip(system.entries), strict=True))
     if len(rows) < len(theirs):
         raise InputError("has ids that differ only in case, which trn files cannot tell apart", system.path)
     return Joined(
@@ -168,9 +171,7 @@ def _outside_ignored(entries: list[Entry], reference: Group) -> list[Entry]:
 
 
 def _in_time_order(side: Transcripts, keys: Sequence[str]) -> dict[str, list[int]]:
-    places: dict[str, list[int]] = {}
-    for i, key in enumerate(keys):
-        places.setdefault(key, []).append(i)
+    places = rows_by(keys)
     slack = _JITTER if side.layout is Layout.WORDS else 0
     for rows in places.values():
         starts = {i: start for i in rows if (start := side.entries[i].start) is not None}

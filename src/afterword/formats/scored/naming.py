@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import TypeVar
 
 from afterword.errors import InputError, some
@@ -83,7 +83,7 @@ def recording_keys(
         elif lacking := [side for side in nameless if side.layout is Layout.LINES]:
             raise _no_ids(lacking[0], lacking[0] is reference)
         else:
-            theirs[:] = translated(theirs, names[0], caseless, system)
+            theirs[:] = _translated(theirs, names[0], caseless, system)
     names = [[name or reference.path.stem for name in each] for each in names]
     if channels and all(entry.channel for side in sides for entry in side.entries):
         tracks = [
@@ -93,18 +93,23 @@ def recording_keys(
         # With one channel each, "1" and "A" are the same.
         if any(len(set(a)) > len(set(b)) for a, b in zip(tracks, names, strict=True)):
             ours = one_spelling(tracks[0])
-            return ours, [translated(a, ours, True, b) for a, b in zip(tracks[1:], systems, strict=True)]
+            return ours, [_translated(a, ours, True, b) for a, b in zip(tracks[1:], systems, strict=True)]
     return names[0], names[1:]
 
 
-def translated(theirs: Sequence[str], ours: Sequence[str], caseless: bool, system: Transcripts) -> list[str]:
+def _translated(theirs: Sequence[str], ours: Sequence[str], caseless: bool, system: Transcripts) -> list[str]:
     found = translate(theirs, ours, caseless)
-    if unknown := [name for name in dict.fromkeys(theirs) if name not in found]:
-        examples = some(list(dict.fromkeys(ours))[:2])
-        raise InputError(
-            f"has ids that the references lack: {some(unknown)}. Theirs are like {examples}", system.path
-        )
+    if not found.keys() >= set(theirs):
+        raise unknown_names(theirs, found, ours, system)
     return list(map(found.__getitem__, theirs))
+
+
+def unknown_names(
+    theirs: Sequence[str], found: Container[str], ours: Sequence[str], system: Transcripts
+) -> InputError:
+    unknown = some([name for name in dict.fromkeys(theirs) if name not in found])
+    examples = some(list(dict.fromkeys(ours))[:2])
+    return InputError(f"has ids that the references lack: {unknown}. Theirs are like {examples}", system.path)
 
 
 def one_spelling(names: Sequence[Name]) -> list[Name]:

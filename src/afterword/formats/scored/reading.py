@@ -146,7 +146,7 @@ def _one_object(text: str, path: Path) -> Transcripts | None:
     if not isinstance(value, dict) or "session_id" in value:
         return None
     named = find_columns(list(value))
-    if documents.is_whisper(value) or ("text" in value and not {"id", "audio"} & named.keys()):
+    if documents.segments_key(value) or ("text" in value and not {"id", "audio"} & named.keys()):
         return documents.read_whisper(value, path)
     if "text" in named or not all(isinstance(each, str) for each in value.values()):
         return None

@@ -226,6 +226,10 @@ def _with_change(words: Words, i: int, spoken: Words, change: units.Unit) -> Rew
     value, end = parse_under_100(words, start)
     if value and words[end] in (*change, "p"):
         return end + 1, [*spoken, *say(value), *change.after(value == 1)]
-    if value >= 10 and start == i and not (_is_measured(words, end) or words[end] in PERIODS | NUMBER_WORDS):
+    if (
+        value >= 10
+        and start == i
+        and not (_is_measured(words, end) or words[end] in PERIODS or words[end] in NUMBER_WORDS)
+    ):
         return end, [*spoken, *say(value), change.many]
     return i, spoken

@@ -2,6 +2,7 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from afterword.cli.main import main
@@ -56,3 +57,14 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def all_is_speech(monkeypatch):
+    """For made-up audio, in which the real detector hears nobody."""
+
+    class Detector:
+        def audio_forward(self, samples):
+            return np.ones(-(-len(samples) // 512), np.float32)
+
+    monkeypatch.setattr("afterword.models.vad._detector", Detector)

@@ -14,6 +14,7 @@ from afterword import AfterwordWarning, InputError, Phrase, Recognizer, Weights,
 from afterword.adapt.leaks import found_in
 from afterword.audio.reading import read_blocks
 from afterword.lm.corpus import as_document, tokenize
+from afterword.models.ctc import CTCModel
 from afterword.recipe import Recipe
 
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
@@ -24,10 +25,10 @@ ENDINGS = [
 ]
 
 
-class ScriptedModel:
+class ScriptedModel(CTCModel):
     """Hears "take metformen" and the ending that a clip's length names."""
 
-    labels, blank, rate, hop, can_pad = LETTERS, 0, 16000, 320, False
+    name, labels, blank, rate, hop, can_pad = "scripted", LETTERS, 0, 16000, 320, False
 
     class device:
         type = "cpu"
@@ -42,9 +43,9 @@ class ScriptedModel:
 
 
 @pytest.fixture
-def model(monkeypatch):
+def model(monkeypatch, all_is_speech):
     model = ScriptedModel()
-    monkeypatch.setattr("afterword.models.ctc.CTCModel", lambda *_: model)
+    monkeypatch.setattr("afterword.models.families.load_model", lambda *_: model)
     return model
 
 
@@ -201,7 +202,7 @@ def test_format_version_1_still_opens(tmp_path):
     )
     assert recipe.phrases == (Phrase("metformin", 2), Phrase("Eliquis")) and recipe.lm.order == 4
     settings = shutil.copytree(stored, tmp_path / "copy") / "recipe.json"
-    for text, message in [('{"format_version": 2}', "later Afterword"), ("{", "damaged"), ("[]", "damaged")]:
+    for text, message in [('{"format_version": 3}', "later Afterword"), ("{", "damaged"), ("[]", "damaged")]:
         settings.write_text(text)
         with pytest.raises(InputError, match=message):
             Recipe.load(settings.parent)
@@ -230,7 +231,8 @@ def test_transcribe_keeps_the_rest_when_a_file_is_unreadable(run, manifest, writ
 
 
 def test_a_missing_extra_gives_the_install_command(run, write, monkeypatch):
-    monkeypatch.delitem(sys.modules, "afterword.models.ctc", raising=False)
+    monkeypatch.delitem(sys.modules, "afterword.models.families", raising=False)
+    monkeypatch.delattr("afterword.models.families", raising=False)
     monkeypatch.setitem(sys.modules, "torch", None)
     outcome = run("transcribe", write("a.wav", b""))
     assert outcome.status == 2 and "pip install '.[models]'" in outcome.err

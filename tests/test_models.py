@@ -51,7 +51,7 @@ def noise(seconds, seed=0):
 @pytest.mark.parametrize(
     ("family", "hop"), [("wav2vec2", 320), ("hubert", 320), ("parakeet", 1280), ("w2v-bert", 320)]
 )
-def test_batching_does_not_change_the_output(tmp_path, family, hop, device):
+def test_batching_does_not_change_the_output(tmp_path, all_is_speech, family, hop, device):
     model = CTCModel(build(tmp_path, family), device)
     assert (model.hop, model.can_pad) == (hop, family != "wav2vec2")
     lengths = [2.0, 0.01, 1.83, 2.0, 1.71]
@@ -65,7 +65,7 @@ def test_batching_does_not_change_the_output(tmp_path, family, hop, device):
 
 
 def test_long_audio_keeps_its_frames_and_its_memory_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(pipeline, "_POOL_SECONDS", 60)
+    monkeypatch.setattr("afterword.models.batching.POOL_SECONDS", 60)
     model, peaks = CTCModel(build(tmp_path, "wav2vec2"), "cpu"), []
     for seconds in (150, 600):
         utterance = Utterance("long", write_audio(tmp_path / "long.wav", noise(seconds)))
@@ -79,10 +79,10 @@ def test_long_audio_keeps_its_frames_and_its_memory_bounded(tmp_path, monkeypatc
 
 
 def test_models_that_cannot_serve_are_explained(tmp_path):
-    tf.WhisperConfig().save_pretrained(tmp_path / "whisper")
+    tf.BertConfig().save_pretrained(tmp_path / "bert")
     tf.Wav2Vec2Model(tf.Wav2Vec2Config(**WAVE)).save_pretrained(tmp_path / "encoder")
     for name, message in [
-        ("whisper", "not a CTC model"),
+        ("bert", "is a bert model"),
         ("encoder", "fine-tuned for CTC"),
         ("no", "not a folder"),
     ]:

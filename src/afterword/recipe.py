@@ -15,9 +15,10 @@ from afterword.lm.model import NgramModel
 from afterword.records import Phrase
 from afterword.search.pruning import Pruning
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-_SETTINGS, _LM, _PHRASES = "recipe.json", "lm.ngram", "phrases.jsonl"
+_SETTINGS, _LM, _SOURCE_LM, _PHRASES = "recipe.json", "lm.ngram", "source.ngram", "phrases.jsonl"
+_NEW_IN_VERSION_2 = {"source_lm": False, "neural_lm": None, "language": None, "prompt": ""}
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class Recipe:
     weights: Weights = field(default_factory=Weights)
     pruning: Pruning | None = None  # None leaves the choice to the recognizer
     note: str = ""  # for whoever opens the folder
+    source_lm: NgramModel | None = None  # of the kind of text that the model was trained on
+    neural_lm: str | None = None  # named as `model` is
+    language: str | None = None  # of audio that does not name its own
+    prompt: str = ""
 
     @staticmethod
     def is_at(folder: Path) -> bool:
@@ -40,7 +45,11 @@ class Recipe:
         try:
             stored = json.loads(text)
             version = stored["format_version"]
+            if version == 1:
+                stored, version = stored | _NEW_IN_VERSION_2, 2
             if version == FORMAT_VERSION:
+                has_source, prompt = stored["source_lm"], str(stored["prompt"])
+                neural_lm, language = (stored[key] and str(stored[key]) for key in ("neural_lm", "language"))
                 model, note, has_lm, has_phrases = (stored[key] for key in ("model", "note", "lm", "phrases"))
                 weights, pruning = (
                     Weights(**stored["weights"]),
@@ -54,7 +63,8 @@ class Recipe:
             )
         lm = NgramModel.load(folder / _LM) if has_lm else None
         phrases = tuple(read_phrases(folder / _PHRASES)) if has_phrases else ()
-        return cls(str(model), lm, phrases, weights, pruning or None, str(note))
+        source = NgramModel.load(folder / _SOURCE_LM) if has_source else None
+        return cls(str(model), lm, phrases, weights, pruning or None, str(note), source, neural_lm, language, prompt)
 
     def save(self, folder: Path) -> None:
         """Write the folder whole or not at all, for its owner's eyes only, replacing an earlier recipe."""
@@ -79,6 +89,8 @@ class Recipe:
     def _write(self, folder: Path) -> None:
         if self.lm:
             self.lm.save(folder / _LM)
+        if self.source_lm:
+            self.source_lm.save(folder / _SOURCE_LM)
         if self.phrases:
             with writing(folder / _PHRASES, private=True) as file:
                 for text, weight in self.phrases:
@@ -91,6 +103,10 @@ class Recipe:
             "note": self.note,
             "lm": bool(self.lm),
             "phrases": bool(self.phrases),
+            "source_lm": bool(self.source_lm),
+            "neural_lm": self.neural_lm,
+            "language": self.language,
+            "prompt": self.prompt,
             "weights": asdict(self.weights),
             "pruning": self.pruning and asdict(self.pruning),
         }
@@ -99,7 +115,7 @@ class Recipe:
 
 
 def files_of(folder: Path) -> list[Path]:
-    return [folder / name for name in (_SETTINGS, _LM, _PHRASES)]
+    return [folder / name for name in (_SETTINGS, _LM, _SOURCE_LM, _PHRASES)]
 
 
 def check_destination(folder: Path, inputs: Iterable[Path]) -> None:

@@ -16,28 +16,29 @@ from afterword.lm.model import NgramModel
 from afterword.models import DEFAULT_MODEL
 from afterword.progress import Progress
 from afterword.recipe import Recipe
-from afterword.records import Phrase, Transcript, Utterance
-from afterword.search.decoder import CTCDecoder, Stream
-from afterword.search.pruning import Pruning
+from afterword.records import Chunk, Phrase, Transcript, Utterance
 
 if TYPE_CHECKING:
-    from afterword.models.ctc import CTCModel
-    from afterword.models.emissions import Chunk
+    from afterword.models.families import Model
 
 
 class Recognizer:
-    def __init__(self, model: "CTCModel", recipe: Recipe) -> None:
-        self.model, self.recipe = model, recipe
-        self.decoder = CTCDecoder(
-            model.labels,
-            model.blank,
-            recipe.lm,
-            recipe.weights,
-            recipe.phrases,
-            pruning=recipe.pruning or Pruning.thorough(),
-            frame_seconds=model.hop / model.rate,
-        )
-        self.greedy = CTCDecoder(model.labels, model.blank, beam=1, frame_seconds=model.hop / model.rate)
+    def __init__(
+        self,
+        model: "Model",
+        recipe: Recipe,
+        language: str | None = None,
+        beam: int | None = None,
+        patience: float | None = None,
+    ) -> None:
+        """`language` holds for all audio, whatever a manifest or the recipe says."""
+        from afterword.engines import engine_for
+        from afterword.models.languages import Languages
+
+        self.model, self.recipe, self._language = model, recipe, language
+        self._languages = Languages(model.name, getattr(model, "languages", None))
+        self._languages.code(language or recipe.language)
+        self.engine = engine_for(model, recipe, {"beam": beam, "patience": patience})
 
     @classmethod
     def load(
@@ -49,6 +50,10 @@ class Recognizer:
         weights: Weights | None = None,
         beam: int | None = None,
         device: str = "auto",
+        language: str | None = None,
+        prompt: str | None = None,
+        neural_lm: PathLike | None = None,
+        patience: float | None = None,
     ) -> Self:
         """Load a recipe, model folder or hub model. `lm` replaces a recipe's; `phrases` add to it."""
         folder = Path(model)
@@ -59,11 +64,13 @@ class Recognizer:
             # Tuning switched the recipe's own list off, which says nothing about this one.
             recipe = replace(recipe, phrases=(), weights=replace(recipe.weights, bias=None))
         recipe = replace(recipe, phrases=recipe.phrases + added)
+        if neural_lm is not None:
+            recipe = replace(recipe, neural_lm=model_name(neural_lm), weights=replace(recipe.weights, neural_lm=None))
+        if prompt is not None:
+            recipe = replace(recipe, prompt=prompt)
         if weights is not None:
             recipe = replace(recipe, weights=weights)
-        if beam is not None:
-            recipe = replace(recipe, pruning=replace(recipe.pruning or Pruning.thorough(), beam=beam))
-        return cls(load_model(recipe.model, device), recipe)
+        return cls(load_model(recipe.model, device), recipe, language, beam, patience)
 
     def transcribe(self, audio: Source | Iterable[Source], nbest: int = 1) -> list[Transcript]:
         """Transcribe audio files, folders and manifests. An unreadable file warns, and has an `error`."""
@@ -78,45 +85,37 @@ class Recognizer:
         self, utterances: Sequence[Utterance], nbest: int = 1, progress: Progress | None = None
     ) -> Iterator[Transcript]:
         """Yield the transcripts in order, as they are finished."""
-        stream = None
-        for chunk in listen(self.model, utterances, "Transcribing", progress):
-            if chunk.frames is None:
-                stream = None
-                yield Transcript(chunk.utterance, None, chunk.error)
-                continue
-            stream = stream or self.stream(chunk.utterance, nbest)
-            stream.feed(chunk.frames)
-            if chunk.final:
-                yield Transcript(chunk.utterance, stream.finish())
-                stream = None
+        return self.engine.transcripts(self.listen(utterances, "Transcribing", progress), nbest)
 
-    def stream(self, utterance: Utterance, nbest: int = 1) -> Stream:
-        """Begin decoding one utterance: greedily, as the model's makers do, when there is nothing to add."""
-        recipe = self.recipe
-        searching = recipe.lm or recipe.phrases or recipe.pruning or utterance.phrases or nbest != 1
-        return (self.decoder if searching else self.greedy).stream(
-            utterance.phrases, nbest, utterance.start or 0
-        )
+    def listen(self, utterances: Sequence[Utterance], task: str, progress: Progress | None) -> Iterator[Chunk]:
+        """Run the acoustic model once over each utterance."""
+        from afterword.audio.reading import duration
 
+        self.check_languages(utterances)
+        if progress:  # measuring the total opens every file
+            progress.begin(task, sum(duration(u.audio, u.start, u.end) for u in utterances if u.audio))
+        return self.engine.listen(utterances, (progress or Progress()).advance, self._language_of)
 
-def listen(
-    model: "CTCModel", utterances: Sequence[Utterance], task: str, progress: Progress | None
-) -> Iterator["Chunk"]:
-    """Run the acoustic model once over each utterance."""
-    from afterword.audio.reading import duration
-    from afterword.models.emissions import emissions
+    def check_languages(self, utterances: Iterable[Utterance]) -> None:
+        for utterance in utterances:
+            self._language_of(utterance)
 
-    if progress is None:  # measuring the total opens every file
-        return emissions(model, utterances, lambda _: None)
-    progress.begin(task, sum(duration(each.audio, each.start, each.end) for each in utterances if each.audio))
-    return emissions(model, utterances, progress.advance)
+    def _language_of(self, utterance: Utterance) -> str | None:
+        if self._language or not utterance.language:
+            return self._languages.code(self._language or self.recipe.language)
+        return self._languages.code(utterance.language, f" of the utterance {utterance.id!r}")
 
 
-def load_model(name: str, device: str) -> "CTCModel":
+def load_model(name: str, device: str) -> "Model":
     with needs_extra("models"):
-        from afterword.models.ctc import CTCModel
+        from afterword.models import families
 
-    return CTCModel(name, device)
+    return families.load_model(name, device)
+
+
+def model_name(model: PathLike) -> str:
+    """Return a name that holds from any working folder."""
+    return str(Path(model).resolve()) if Path(model).is_dir() else os.fspath(model)
 
 
 def load_lm(lm: NgramModel | PathLike) -> NgramModel:

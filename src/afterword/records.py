@@ -1,9 +1,12 @@
 """The frozen values that the layers pass to each other."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +23,20 @@ class Utterance:
     keywords: tuple[str, ...] | None = None
     columns: Mapping[str, Any] = field(default_factory=dict)  # the row as read, to pass on
     language: str | None = None
+
+
+class Chunk(NamedTuple):
+    """What a model's encoder made of an utterance's next part. The last is `final`, and holds any `error`."""
+
+    utterance: Utterance
+    frames: "NDArray[Any] | None"  # [frames, width]; None after an error
+    final: bool
+    error: str | None = None
+    # The rest is for stretches that are decoded one by one. One without speech has no frames.
+    start: float = 0.0  # in the audio file
+    seconds: float = 0.0
+    speech: Sequence[float] = ()  # its probability, at even steps
+    language: str | None = None  # as given, or as the model detected it
 
 
 class Phrase(NamedTuple):
@@ -58,6 +75,9 @@ class Scores(NamedTuple):
     bias: float
     unknown_words: int
     unknown_characters: int
+    ilm: float = 0.0  # the model's own prior; like the next two, 0 unless it was used
+    source_lm: float = 0.0
+    neural_lm: float = 0.0
 
 
 class Hypothesis(NamedTuple):

@@ -2,15 +2,15 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import numpy as np
+from typing import NamedTuple
 
 from afterword.adapt.holdout import Split, split
 from afterword.adapt.leaks import found_in
+from afterword.adapt.spool import Spool
 from afterword.errors import InputError, some, warn
 from afterword.formats.files import PathLike, as_paths
 from afterword.formats.manifest import read_manifest
@@ -20,7 +20,7 @@ from afterword.lm.model import NgramModel, check_order, read_corpus
 from afterword.metrics.changes import WordChange, changed_words
 from afterword.progress import Progress
 from afterword.recipe import Recipe, check_destination
-from afterword.recognizer import Recognizer, listen, load_lm, load_model, load_phrases
+from afterword.recognizer import Recognizer, load_lm, load_model, load_phrases, model_name
 from afterword.records import Utterance
 from afterword.scoring.aligner import System
 from afterword.scoring.comparison import Comparison, compare_scores
@@ -29,10 +29,8 @@ from afterword.scoring.references import References, speakers_of
 from afterword.scoring.results import Score
 from afterword.scoring.scorer import Scorer
 
-if TYPE_CHECKING:
-    from afterword.models.ctc import Emissions
-
 _LEAST_EVIDENCE = 1.28  # standard errors of gain on dev; tuning finds less than this in pure noise
+_SOURCE_ORDER = 2  # a model's own prior is weak, and a low order matches it best
 
 
 @dataclass(frozen=True)
@@ -56,6 +54,7 @@ class Adaptation(Comparison[Score]):
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     failures: tuple[str, ...]  # audio that could not be read, which was left out
+    over_beam: Comparison[Score] | None = None  # against a plain beam search, unless the model is CTC
 
 
 def adapt_model(
@@ -67,15 +66,18 @@ def adapt_model(
     text: PathLike | Sequence[PathLike] = (),
     lm: NgramModel | PathLike | None = None,
     phrases: Phrases | PathLike | None = None,
+    source_text: PathLike | Sequence[PathLike] = (),
+    neural_lm: PathLike | None = None,
+    prompt: str = "",
     order: int = 4,
     scoring: ScoringOptions | None = None,
     columns: Sequence[str] | None = None,
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Adaptation:
-    """Adapt a CTC model with text or an LM, and phrases. `dev` and `test` are manifests of labelled audio."""
+    """Adapt a model with text or an LM, and phrases. `dev` and `test` are manifests of labelled audio."""
     scoring, progress = scoring or ScoringOptions(), progress or Progress()
-    texts = as_paths(text)
+    texts, sources, language = as_paths(text), as_paths(source_text), scoring.language
     if texts and lm is not None:
         raise InputError("give text to train a language model on, or a trained one, but not both")
     if Recipe.is_at(Path(model)):
@@ -83,15 +85,21 @@ def adapt_model(
     if scoring.metric not in (None, "wer") or scoring.uem:
         raise InputError("adapt measures plain WER, over whole utterances")
     check_order(order)
-    given = (model, dev, test, lm, phrases, *texts)
+    given = (model, dev, test, lm, phrases, neural_lm, *texts, *sources)
     check_destination(Path(output), [Path(path) for path in given if isinstance(path, str | os.PathLike)])
 
     # Everything that can be wrong with the inputs is found before the long part starts.
-    name = str(Path(model).resolve()) if Path(model).is_dir() else os.fspath(model)
-    recipe = Recipe(name, None if lm is None else load_lm(lm), load_phrases(phrases))
+    unadapted = Recipe(model_name(model), language=language)
+    recipe = replace(
+        unadapted,
+        lm=None if lm is None else load_lm(lm),
+        phrases=load_phrases(phrases),
+        neural_lm=None if neural_lm is None else model_name(neural_lm),
+        prompt=prompt,
+    )
     labelled = _labelled(dev, scoring, columns)
     sets = split(labelled, None if test is None else _labelled(test, scoring, columns), Path(dev))
-    if not (texts or recipe.lm or recipe.phrases or any(utterance.phrases for utterance in sets.dev)):
+    if not (texts or recipe.lm or recipe.phrases or neural_lm or prompt or any(u.phrases for u in sets.dev)):
         raise InputError("there is nothing to adapt with. Give text, a language model or phrases")
     if not scoring.keywords and all(utterance.keywords is None for utterance in sets.test):
         scoring = replace(scoring, keywords=[phrase.text for phrase in recipe.phrases])
@@ -107,27 +115,31 @@ def adapt_model(
     if texts:
         progress.begin("Training the language model")
         recipe = replace(recipe, lm=_train(texts, order, sets))
+    if sources:
+        recipe = replace(recipe, source_lm=NgramModel.train_files(sources, _SOURCE_ORDER))
     for warning in sets.warnings:
         warn(warning)
     progress.begin("Loading the model")
-    job = _Job(Recognizer(load_model(name, device), recipe), scoring, progress, sets.notes)
+    recognizer = Recognizer(load_model(recipe.model, device), recipe, language)
+    recognizer.check_languages([*sets.dev, *sets.test])
+    job = _Job(recognizer, scoring, progress, sets.notes)
 
     tuning, helps = job.tune(sets.dev, Path(dev))
-    comparison, fixed, broken = job.judge(sets.test, Path(test or dev), helps)
-    keep = helps and comparison.verdict != "worse"
+    comparison, over_beam, fixed, broken = job.judge(sets.test, Path(test or dev), helps)
+    keep = helps and (over_beam or comparison).verdict != "worse"
     if keep:
-        tuned = job.recognizer.decoder
-        note = "This recipe holds its text's words and is as confidential as that text."
-        recipe = replace(recipe, weights=tuned.weights, pruning=tuned.pruning, note=note)
+        recipe = job.tuned_recipe()
     else:
         why = "Adapting made the test set worse" if helps else "Nothing helped on the dev set"
-        recipe = Recipe(name, note=f"{why}, so the recipe is the unadapted model.")
+        recipe = replace(unadapted, note=f"{why}, so the recipe is the unadapted model.")
         if not helps:
-            job.notes.append("No adapted system was tested: both rows show the model as it was.")
+            rows = "the second row is a plain beam search" if over_beam else "both rows show the model as it was"
+            job.notes.append(f"No adapted system was tested: {rows}.")
     recipe.save(Path(output))
     return Adaptation(
         comparison.systems,
         comparison.pairs,
+        over_beam=over_beam,
         recipe=os.fspath(output),
         adapted=keep,
         weights=recipe.weights if keep else None,
@@ -166,6 +178,13 @@ def _train(texts: Sequence[Path], order: int, sets: Split) -> NgramModel:
     return NgramModel.from_corpus(corpus, order)
 
 
+class _Judgement(NamedTuple):
+    comparison: Comparison[Score]  # greedy decoding against the recipe
+    over_beam: Comparison[Score] | None
+    fixed: list[WordChange]
+    broken: list[WordChange]
+
+
 class _Job:
     def __init__(self, recognizer: Recognizer, scoring: ScoringOptions, progress: Progress, notes: list[str]):
         self.recognizer, self._scoring, self._progress = recognizer, scoring, progress
@@ -174,59 +193,75 @@ class _Job:
 
     def tune(self, dev: Sequence[Utterance], path: Path) -> tuple[Tuning, bool]:
         """Give the recognizer tuned weights. Return what they did on dev, and whether that is a real gain."""
-        recognizer, scoring = self.recognizer, replace(self._scoring, by=(), ladder=False)
-        heard = list(self._hear(dev, "Listening to the dev set", path))
-        dev, frames = [utterance for utterance, _ in heard], [frames for _, frames in heard]
-        self._progress.begin("Tuning the weights")
-        lists = [utterance.phrases for utterance in dev]
-        scorer = Scorer(References.of_utterances(dev, scoring, path), scoring)
-        recognizer.decoder = recognizer.decoder.tune(
-            frames, scorer.texts, lists, normalizer=scorer.tokenizer.normalizer, unit=scorer.tokenizer.unit
-        )
-        before = scorer.score(System([each.text for each in recognizer.greedy.decode_batch(frames)]))
-        after = scorer.score(System([each.text for each in recognizer.decoder.decode_batch(frames, lists)]))
-        if after.keywords and not after.keywords.reference_words and recognizer.recipe.phrases:
+        engine, recipe = self.recognizer.engine, self.recognizer.recipe
+        scoring = replace(self._scoring, by=(), ladder=False)
+        with closing(Spool()) as chunks:
+            dev = self._hear(dev, chunks, "Listening to the dev set", path)
+            self._progress.begin("Tuning the weights")
+            scorer = Scorer(References.of_utterances(dev, scoring, path), scoring)
+            engine.tune(chunks, scorer.texts, scorer.tokenizer)
+            greedy, beam = engine.baselines(chunks)
+            after = scorer.score(System([each.text for each in engine.transcripts(chunks)]))
+        unadapted = scorer.score(System(greedy))
+        before = scorer.score(System(beam)) if beam else unadapted  # what a recipe must improve on
+        weights = engine.decoder.weights
+        if recipe.source_lm and not weights.source_lm:
+            why = "it gained nothing on the dev set" if beam else "a CTC model has no prior to remove"
+            self.notes.append(f"The source text is not used: {why}.")
+        if engine.language:
+            self.notes.append(f"Detecting the language cost errors, so the recipe takes it to be {engine.language}.")
+        if after.keywords and not after.keywords.reference_words and recipe.phrases:
             self.notes.append(
                 "No listed phrase is spoken in the dev set, so it could not show what they gain."
             )
-        if recognizer.decoder.weights.bias == 0:
+        if weights.bias == 0:
             self.notes.append("The phrases did more harm than good on the dev set, so they are switched off.")
         gains = before.tally.errors - after.tally.errors
         # One long recording is many chances to err, so the noise is at most that of the words that changed.
         changed = changed_words(before.aligned or (), after.aligned or ())
         noise = math.sqrt(min((gains**2).sum(), sum(change.times for side in changed for change in side)))
-        tuning = Tuning(len(dev), before.reference_words, before.errors, after.errors)
+        tuning = Tuning(len(dev), before.reference_words, unadapted.errors, after.errors)
         return tuning, bool(gains.sum() > _LEAST_EVIDENCE * noise)
 
-    def judge(
-        self, test: Sequence[Utterance], path: Path, adapted: bool
-    ) -> tuple[Comparison[Score], list[WordChange], list[WordChange]]:
-        """Compare the model as it was with the recipe. Return that, the words fixed and the words broken."""
-        greedy, decoder = self.recognizer.greedy, self.recognizer.decoder
-        heard, old, new = [], [], []
-        for utterance, frames in self._hear(test, "Listening to the test set", path):
-            heard.append(utterance)
-            old.append(greedy.decode(frames).text)
-            new.append(decoder.decode(frames, utterance.phrases).text if adapted else old[-1])
-        scorer = Scorer(References.of_utterances(heard, self._scoring, path), self._scoring)
-        before, after = scorer.score(System(old, "unadapted")), scorer.score(System(new, "adapted"))
+    def judge(self, test: Sequence[Utterance], path: Path, adapted: bool) -> _Judgement:
+        engine = self.recognizer.engine
+        with closing(Spool()) as chunks:
+            heard = self._hear(test, chunks, "Listening to the test set", path)
+            self._progress.begin("Decoding the test set")
+            greedy, beam = engine.baselines(chunks)
+            new = [each.text for each in engine.transcripts(chunks)] if adapted else beam or greedy
+        scorer, gain = Scorer(References.of_utterances(heard, self._scoring, path), self._scoring), self._scoring.gain
+        before, after = scorer.score(System(greedy, "unadapted")), scorer.score(System(new, "adapted"))
+        over_beam = compare_scores([scorer.score(System(beam, "beam search")), after], gain) if beam else None
         changes = changed_words(before.aligned or (), after.aligned or ())
-        return compare_scores([before, after], self._scoring.gain), *changes
+        return _Judgement(compare_scores([before, after], gain), over_beam, *changes)
 
-    def _hear(
-        self, utterances: Sequence[Utterance], task: str, path: Path
-    ) -> Iterator[tuple[Utterance, "Emissions"]]:
-        held, any_heard = [], False
-        for chunk in listen(self.recognizer.model, utterances, task, self._progress):
-            if chunk.frames is None:
-                self.failures.append(str(chunk.error))
+    def tuned_recipe(self) -> Recipe:
+        """Return the recipe with its tuned settings, and without what they do not use."""
+        recipe, engine = self.recognizer.recipe, self.recognizer.engine
+        weights = engine.decoder.weights
+        return replace(
+            recipe,
+            weights=weights,
+            pruning=engine.decoder.pruning,
+            note="This recipe holds its text's words and is as confidential as that text.",
+            source_lm=recipe.source_lm if weights.source_lm else None,
+            neural_lm=recipe.neural_lm if weights.neural_lm else None,
+            language=recipe.language or engine.language,
+        )
+
+    def _hear(self, utterances: Sequence[Utterance], chunks: Spool, task: str, path: Path) -> list[Utterance]:
+        """Fill `chunks` with the model's output. Return the utterances that could be read."""
+        heard = []
+        for chunk in self.recognizer.listen(utterances, task, self._progress):
+            if chunk.error:
+                chunks.drop_unfinished()
+                self.failures.append(chunk.error)
                 warn(f"{chunk.error}. It is left out.")
-            else:
-                held.append(chunk.frames)
-                if chunk.final:
-                    any_heard = True
-                    yield chunk.utterance, np.concatenate(held)
+                continue
+            chunks.add(chunk)
             if chunk.final:
-                held = []
-        if not any_heard:
+                heard.append(chunk.utterance)
+        if not heard:
             raise InputError("none of the audio needed from it could be read", path)
+        return heard

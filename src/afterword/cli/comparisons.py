@@ -60,6 +60,12 @@ def show_comparison(comparison: Comparison[Any], report: ReportOptions) -> None:
 
 def show_adaptation(result: "Adaptation", report: ReportOptions) -> None:
     show_comparison(result, report)
+    if result.over_beam and (pair := result.over_beam.pairs[0]).difference:
+        say(
+            f"\nunadapted is greedy decoding. Beam search alone gives {percent(headline(pair.scores[0]))}. "
+            f"Against that the verdict is {pair.verdict}: {pair.difference * 100:+.2f} points "
+            f"({described(pair.interval, '+')}, {p_value(pair.p_value)})."
+        )
     if result.fixed or result.broken:
         say("")
         totals = [sum(change.times for change in side) for side in (result.fixed, result.broken)]
@@ -75,7 +81,8 @@ def show_adaptation(result: "Adaptation", report: ReportOptions) -> None:
         f"{tuning.unadapted_errors:,} to {tuning.adapted_errors:,}."
     )
     if result.weights:
-        say("Weights: " + ", ".join(f"{name} {value:.2f}" for name, value in asdict(result.weights).items()))
+        used = {name: value for name, value in asdict(result.weights).items() if value}
+        say("Weights: " + ", ".join(f"{name} {value:.2f}" for name, value in used.items()))
     for note in result.notes:
         say(note)
     say(f"To use it: afterword transcribe AUDIO --model {shlex.quote(result.recipe)}")

@@ -12,6 +12,10 @@ from typer import Option
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON. Rates are fractions.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.", metavar="NAME")]
 Lm = Annotated[Path | None, Option(help="An n-gram model, native or ARPA.", metavar="FILE")]
+NeuralLm = Annotated[
+    str | None, Option(help="A causal LM whose tokenizer is like the model's. Not for CTC.", metavar="NAME")
+]
+Prompt = Annotated[str | None, Option(help="For Whisper: text that the speech seems to follow.", metavar="TEXT")]
 Order = Annotated[int, Option(help="The length of the longest n-grams.", metavar="N")]
 PhraseFile = Annotated[
     Path | None,

@@ -19,7 +19,7 @@ from afterword.records import Transcript
 @options.with_groups
 def adapt(
     *,
-    model: Annotated[str, Option(help="A CTC model's hub name or folder.", metavar="NAME")],
+    model: Annotated[str, Option(help="A model's hub name or folder.", metavar="NAME")],
     dev: Annotated[Path, Option(help="Labelled audio to tune on.", metavar="MANIFEST")],
     output: Annotated[Path, Option("--output", "-o", help="The recipe folder to write.", metavar="FOLDER")],
     test: Annotated[
@@ -30,6 +30,12 @@ def adapt(
     ] = None,
     lm: options.Lm = None,
     phrases: options.PhraseFile = None,
+    source_text: Annotated[
+        list[Path] | None,
+        Option(help="Text like the model's training transcripts, to subtract. Not for CTC.", metavar="FILE..."),
+    ] = None,
+    neural_lm: options.NeuralLm = None,
+    prompt: options.Prompt = None,
     order: options.Order = 4,
     device: options.Device = "auto",
     words: WordOptions,
@@ -49,6 +55,9 @@ def adapt(
             text=text or (),
             lm=lm,
             phrases=phrases,
+            source_text=source_text or (),
+            neural_lm=neural_lm,
+            prompt=prompt or "",
             order=order,
             scoring=scoring_options(words, report, pairs=pairs),
             columns=options.column_names(words.columns),
@@ -67,11 +76,19 @@ def adapt(
 def transcribe(
     audio: Annotated[list[Path], Argument(help="Audio files, folders and manifests.", metavar="AUDIO...")],
     model: Annotated[
-        str, Option(help="A recipe folder, or a CTC model's hub name or folder.", metavar="NAME")
+        str, Option(help="A recipe folder, or a model's hub name or folder.", metavar="NAME")
     ] = DEFAULT_MODEL,
     lm: options.Lm = None,
     phrases: options.PhraseFile = None,
-    beam: Annotated[int | None, Option(help="Hypotheses kept per frame; 1 is greedy.", metavar="N")] = None,
+    neural_lm: options.NeuralLm = None,
+    language: Annotated[
+        str | None, Option(help="Such as en. Default: the language column, the recipe's, or detected.", metavar="CODE")
+    ] = None,
+    prompt: options.Prompt = None,
+    beam: Annotated[int | None, Option(help="Hypotheses kept per step; 1 is greedy.", metavar="N")] = None,
+    patience: Annotated[
+        float | None, Option(help="For attention models: stop once this many beams have ended.", metavar="X")
+    ] = None,
     nbest: Annotated[int, Option(min=1, max=10_000, help="Hypotheses to write in .jsonl.", metavar="N")] = 1,
     device: options.Device = "auto",
     output: Annotated[
@@ -105,7 +122,7 @@ def transcribe(
 
     with ProgressBar() as progress:
         progress.begin("Loading the model")
-        recognizer = Recognizer.load(model, lm=lm, phrases=phrases, beam=beam, device=device)
+        recognizer = Recognizer.load(model, lm=lm, phrases=phrases, beam=beam, device=device, language=language, prompt=prompt, neural_lm=neural_lm, patience=patience)
         results = readable(recognizer.transcripts(utterances, nbest, progress))
         if output:
             with writing(output) as file:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from afterword.compiled import Records, hot, index, prefetch
+from afterword.compiled import Record, Records, hot, index, prefetch
 from afterword.fusion import trie
 from afterword.fusion.lexicon import AFTER_WORD, IN_NUMBER, Lexicon
 from afterword.fusion.phrase_automaton import BOUNDARY, follow, reward
@@ -17,7 +17,9 @@ from afterword.fusion.spelling import Spelling
 from afterword.fusion.weights import Parts
 from afterword.lm.automaton import END, UNKNOWN, Automaton, expect_step, start_state, step
 
-_WORD_END, _SENTENCE_END, _NINE = ord(" "), ord("\n"), ord("9")
+PART_FIELDS = ("lm", "words", "bias", "unknown_words", "unknown_characters")  # as records name the parts
+
+_WORD_END, _SENTENCE_END, _NINE, _FIRST_LETTER = map(ord, " \n9a")
 
 
 class Fusion(NamedTuple):
@@ -38,6 +40,37 @@ class State(NamedTuple):
     length: int  # of the unfinished word
     listed: int  # in the compiled phrases
     called: int  # in this call's phrases
+
+
+@hot
+def state_of(hypothesis: Record) -> State:
+    h = hypothesis
+    return State(
+        index(h.mode), index(h.context), index(h.node), index(h.length), index(h.listed), index(h.called)
+    )
+
+
+@hot
+def set_state(hypothesis: Record, state: State) -> None:
+    h = hypothesis
+    h.mode, h.context, h.node, h.length, h.listed, h.called = state
+
+
+@hot
+def add_parts(hypothesis: Record, more: Parts) -> Parts:
+    h = hypothesis
+    return Parts(
+        h.lm + more.lm,
+        h.words + more.length,
+        h.bias + more.bias,
+        h.unknown_words + more.unknown_word,
+        h.unknown_characters + more.unknown_character,
+    )
+
+
+@hot
+def set_parts(record: Record, parts: Parts) -> None:
+    record.lm, record.words, record.bias, record.unknown_words, record.unknown_characters = parts
 
 
 @hot
@@ -74,13 +107,29 @@ def _descend(lexicon: Lexicon, node: int, length: int, symbol: int) -> int:
 
 
 @hot
-def advance(fusion: Fusion, called_phrases: Records, state: State, token: int) -> tuple[State, Parts]:
-    """Return the state after `token`, and the score parts that it settles."""
+def _is_title(lexicon: Lexicon, node: int) -> bool:
+    found = False
+    for title in lexicon.titles:
+        found |= title == node
+    return found
+
+
+@hot
+def advance(
+    fusion: Fusion, called_phrases: Records, state: State, token: int, letter: int
+) -> tuple[State, Parts]:
+    """Return the state after `token`, and the score parts that it settles.
+
+    Where `token` stands for a whole class of letters, `letter` says which. Otherwise it is 0.
+    """
     mode, context, node, length, listed, called = state
     lm = words = bias = unknown_words = unknown_characters = 0.0
     lexicon, spelled = fusion.lexicon, fusion.spelling.steps[mode, token]
+    ended = trie.ROOT  # the node of the word that this token ended
     for i in range(np.int64(spelled.first), np.int64(spelled.last)):
         symbol = index(fusion.spelling.symbols[i])
+        if letter and symbol >= _FIRST_LETTER:
+            symbol = letter
         if symbol != _SENTENCE_END:
             if len(fusion.listed):
                 listed = follow(fusion.listed, listed, max(symbol, BOUNDARY))
@@ -96,7 +145,8 @@ def advance(fusion: Fusion, called_phrases: Records, state: State, token: int) -
                 node = _descend(lexicon, node, length, symbol)
             length += 1
         elif symbol == _SENTENCE_END:
-            node, word = trie.ROOT, END
+            is_last = token == fusion.spelling.steps.shape[1] - 1
+            node, word = trie.ROOT, -1 if not is_last and _is_title(lexicon, ended) else END
         else:
             words += 1
             bias += max(reward(fusion.listed, listed), reward(called_phrases, called))
@@ -107,7 +157,7 @@ def advance(fusion: Fusion, called_phrases: Records, state: State, token: int) -
                 if word == UNKNOWN and node != IN_NUMBER and listed == trie.ROOT and called == trie.ROOT:
                     unknown_words += 1
                     unknown_characters += length
-                node = trie.ROOT
+                node, ended = trie.ROOT, node
             length = 0
 
         while fusion.has_lm and (space or word >= 0):

@@ -10,24 +10,29 @@ from afterword.errors import counted, some, warn
 from afterword.fusion import lexicon, trie
 from afterword.fusion.advance import Fusion
 from afterword.fusion.phrases import PhraseList, Phrases, as_list, compile_phrases
-from afterword.fusion.spelling import Alphabet, tabulate
-from afterword.fusion.weights import Weights, resolve
+from afterword.fusion.spelling import Alphabet, Spelling
+from afterword.fusion.weights import Defaults, Weights, resolve
 from afterword.lm.automaton import ARC, STATE, Automaton
 from afterword.lm.model import NgramModel
 
 # Stand-ins of the real types, so that one compiled search serves with and without an LM.
 _NO_LM = Automaton(read_only(np.zeros(0, ARC)), read_only(np.zeros(0, STATE)))
-_NO_LEXICON = lexicon.Lexicon(read_only(np.zeros(trie.RESERVED, lexicon.NODE)), False, 0, 0.0)
+_NO_LEXICON = lexicon.Lexicon(
+    read_only(np.zeros(trie.RESERVED, lexicon.NODE)), False, 0, 0.0, read_only(np.zeros(0, np.int64))
+)
 
 
 class Fuser:
-    def __init__(self, texts: Sequence[str], lm: NgramModel | None, phrases: Phrases | None) -> None:
-        """`texts` holds what each label adds to the transcript."""
-        self._lm = lm
-        self._spelling = tabulate(texts)
-        self._alphabet = Alphabet(self._spelling)
-        self._lexicon = lexicon.build_lexicon(lm, self._alphabet) if lm else _NO_LEXICON
-        self.subwords = sum(len(text.strip()) > 1 for text in texts) * 2 > len(texts)
+    def __init__(
+        self,
+        spelling: Spelling,
+        alphabet: Alphabet,
+        defaults: Defaults,
+        lm: NgramModel | None,
+        phrases: Phrases | None,
+    ) -> None:
+        self._spelling, self._alphabet, self._defaults, self._lm = spelling, alphabet, defaults, lm
+        self._lexicon = lexicon.build_lexicon(lm, alphabet) if lm else _NO_LEXICON
         self._recent: tuple[list[Any], PhraseList] = ([], compile_phrases([], self._alphabet))
         self.phrases = tuple(as_list(phrases))
         self.listed = self.compile(self.phrases)
@@ -38,7 +43,7 @@ class Fuser:
         return Weights(*self.fusion(weights).weights)
 
     def fusion(self, weights: Weights) -> Fusion:
-        resolved = resolve(weights, self._lm.unknown_rate if self._lm else None, self.subwords)
+        resolved = resolve(weights, self._lm.unknown_rate if self._lm else None, self._defaults)
         automaton = self._lm.automaton if self._lm else _NO_LM
         return Fusion(self._spelling, bool(self._lm), automaton, self._lexicon, self.listed.nodes, resolved)
 

@@ -10,7 +10,7 @@ from afterword.compiled import Records, index, kernel, read_only
 from afterword.errors import InputError, some
 from afterword.fusion import trie
 from afterword.fusion.spelling import UNSPELLABLE, Alphabet, code_points
-from afterword.fusion.spoken_forms import stand_ins
+from afterword.fusion.spoken_forms import BEFORE_A_NAME, stand_ins
 from afterword.lm.automaton import END, UNKNOWN
 from afterword.lm.corpus import NUMBER, SPACE
 from afterword.lm.model import SPACE_WORDS, NgramModel
@@ -31,6 +31,7 @@ class Lexicon(NamedTuple):
     by_character: bool
     space: int  # a character model's word for the space
     unknown_lift: float  # raises <unk> to the rarest word's score, so that new words stay decodable
+    titles: NDArray[np.int64]  # the nodes of words such as "dr", whose full stop ends no sentence
 
 
 def build_lexicon(lm: NgramModel, alphabet: Alphabet) -> Lexicon:
@@ -65,7 +66,18 @@ def build_lexicon(lm: NgramModel, alphabet: Alphabet) -> Lexicon:
     if lm.unit == "char":
         nodes["ahead"] = 0  # each character is scored as it comes
     lift = float(unknown - unigrams[UNKNOWN])
-    return Lexicon(read_only(nodes), lm.unit == "char", lm.ids.get(SPACE, UNKNOWN), lift)
+    titles = read_only(np.array(_titles(lm, nodes, spellings, ids) if lm.unit == "word" else [], np.int64))
+    return Lexicon(read_only(nodes), lm.unit == "char", lm.ids.get(SPACE, UNKNOWN), lift, titles)
+
+
+def _titles(lm: NgramModel, nodes: Records, spellings: list[str], ids: NDArray[np.uint32]) -> list[int]:
+    """Find the titles that the LM's text did not write with a full stop. Those it did, it expects one after."""
+    scored_as = {word: ids[i] for i, word in enumerate(spellings) if word in BEFORE_A_NAME}
+    return [
+        _find(nodes, code_points(word))
+        for word, scored in scored_as.items()
+        if lm.token_scores([lm.words[scored]], bos=False)[-1] < math.log(0.5)
+    ]
 
 
 def _fold_word(word: str, already_folded: bool) -> str:
@@ -100,6 +112,14 @@ def _check_spellable(
         f"the model cannot spell most of the language model's words, such as {some(examples)}: it writes "
         f"{some([letters])}. Use a language model of words or characters in that script, not of tokens"
     )
+
+
+@kernel("the vocabulary trie")
+def _find(nodes: Records, symbols: NDArray[np.uint32]) -> int:
+    node = trie.ROOT
+    for symbol in symbols:
+        node = trie.child(nodes, node, index(symbol))
+    return node
 
 
 @kernel("the vocabulary trie")

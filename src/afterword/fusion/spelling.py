@@ -53,6 +53,8 @@ def label_texts(labels: Sequence[str], blank: int) -> list[str]:
 
 def _from_byte_level(label: str) -> str:
     """Undo byte-level BPE's printable alphabet, where the unprintable bytes are numbered from U+0100."""
+    if label.replace("Ġ", " ").isascii():
+        return label.replace("Ġ", " ")
     codes = (
         _UNPRINTABLE[code - 256] if 256 <= code < 256 + len(_UNPRINTABLE) else code
         for code in map(ord, label)
@@ -101,9 +103,9 @@ class Alphabet(dict[int, str]):
     too: a model with "e" and no "é" writes "cafe". What is still missing becomes UNSPELLABLE.
     """
 
-    def __init__(self, spelling: Spelling) -> None:
+    def __init__(self, symbols: NDArray[np.uint32]) -> None:
         ends = folding.WORD_END + folding.UNIT_END + folding.SENTENCE_END
-        self.characters = frozenset(map(chr, spelling.symbols.tolist())).union(ends)
+        self.characters = frozenset(map(chr, symbols.tolist())).union(ends)
 
     def __missing__(self, code: int) -> str:
         character = chr(code)

@@ -27,6 +27,8 @@ DOSE_UNITS = frozenset(
 )
 _CODE = re.compile(r"[a-z]+\d[a-z\d]*")  # b12, hba1c
 
+BEFORE_A_NAME = word_set("mr mrs ms dr drs prof st capt sgt")
+
 # Beside a number in a phrase these earn nothing, or "milligrams" could win over a spoken "micrograms".
 QUANTITY_WORDS = _INSIDE_NUMBERS.union(
     units.ABBREVIATED,
@@ -53,6 +55,8 @@ def stand_ins(words: list[str], unigrams: NDArray[np.float64], digits: int) -> M
     spoken |= {short: " ".join(unit) for short, unit in units.ABBREVIATED.items() if short in ids}
     for short, said in spoken.items():
         table |= {word: ids[short] for word in said.split() if word not in ids and word not in NUMBER_WORDS}
+    # And the reverse, for a model that writes "Mr." where the text has only "mister".
+    table |= {short: ids[said] for short, said in TITLES.items() if short not in ids and said in ids}
 
     # The LM must prefer no dose to another. Notes may know "six" and not "sixty", or "mg" and not "mcg".
     if (unit := likeliest(sorted(DOSE_UNITS))) != UNKNOWN:

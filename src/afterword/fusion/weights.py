@@ -12,8 +12,9 @@ from afterword.errors import InputError
 class Weights:
     """total = acoustic + lm * lm + length * words + bias * bias
     + unknown_word * unknown_words + unknown_character * unknown_characters
+    - ilm * ilm - source_lm * source_lm + neural_lm * neural_lm
 
-    A weight left as None takes a default that suits the language model and the labels.
+    The last three are for transducers and attention models. A weight left as None takes a default that suits the language model and the labels.
     """
 
     lm: float | None = None
@@ -21,6 +22,9 @@ class Weights:
     bias: float | None = None
     unknown_word: float | None = None
     unknown_character: float | None = None
+    ilm: float | None = None
+    source_lm: float | None = None
+    neural_lm: float | None = None
 
     def __post_init__(self) -> None:
         for field, value in zip(fields(self), astuple(self), strict=True):
@@ -29,7 +33,7 @@ class Weights:
 
 
 class Parts(NamedTuple):
-    """One number for each term beside the acoustic one: either score parts, or their weights."""
+    """One number for each term that the n-gram model and the phrases add: score parts, or their weights."""
 
     lm: float
     length: float
@@ -38,26 +42,48 @@ class Parts(NamedTuple):
     unknown_character: float
 
 
-# Defaults at the two ends of trust in an LM. A small LM at a large one's weights ruins a strong model.
-# Models that write subwords know more of the language already, and need less of ours. A positive
-# unknown_word is no reward: <unk> has the probability of one rare word, but stands for all of them.
-_SMALL_LM = Parts(lm=0.1, length=0.5, bias=0.7, unknown_word=0.0, unknown_character=-0.1)
-_LARGE_LM = Parts(lm=0.75, length=-1.0, bias=1.0, unknown_word=5.0, unknown_character=-1.6)
-_LARGE_LM_SUBWORDS = Parts(lm=0.25, length=0.5, bias=0.85, unknown_word=1.0, unknown_character=-0.55)
+class Defaults(NamedTuple):
+    """Weights without an LM, and at the two ends of trust in one. A small LM at a large one's weights ruins
+    a strong model.
+    """
+
+    no_lm: Parts
+    small_lm: Parts
+    large_lm: Parts
+
+
+# A positive unknown_word is no reward: <unk> has the probability of one rare word, but stands for them all.
+CTC_LETTERS = Defaults(
+    Parts(lm=0.0, length=0.0, bias=0.7, unknown_word=0.0, unknown_character=0.0),
+    Parts(lm=0.1, length=0.5, bias=0.7, unknown_word=0.0, unknown_character=-0.1),
+    Parts(lm=0.75, length=-1.0, bias=1.0, unknown_word=5.0, unknown_character=-1.6),
+)
+# Models that write subwords know more of the language already, and need less of ours.
+CTC_SUBWORDS = CTC_LETTERS._replace(large_lm=Parts(0.25, 0.5, 0.85, 1.0, -0.55))
+# These two can leave words out at little cost, so they need a length reward even without an LM.
+TRANSDUCER = Defaults(
+    Parts(0.0, 0.5, 0.5, 0.0, 0.0), Parts(0.1, 0.75, 0.5, 0.0, -0.1), Parts(0.2, 1.25, 0.5, 0.0, -0.1)
+)
+# An attention model is not bound to the audio, so a large reward makes it write phrases that nobody said.
+ATTENTION = Defaults(
+    Parts(0.0, 0.5, 0.2, 0.0, 0.0), Parts(0.07, 0.7, 0.2, 0.0, -0.05), Parts(0.15, 1.0, 0.2, 0.0, -0.1)
+)
+
 _SMALL_LM_RATE, _LARGE_LM_RATE = 0.03, 0.003  # the expected unknown-word rates at those ends
 
 
-def resolve(weights: Weights, unknown_rate: float | None, subwords: bool) -> Parts:
+def resolve(weights: Weights, unknown_rate: float | None, ends: Defaults) -> Parts:
     """Fill in the defaults. `unknown_rate` is the LM's, or None without one."""
-    defaults = Parts(0.0, 0.0, _SMALL_LM.bias, 0.0, 0.0)
+    defaults = ends.no_lm
     if unknown_rate is not None:
         rate = min(max(unknown_rate, _LARGE_LM_RATE), _SMALL_LM_RATE)
         trust = (math.log(_SMALL_LM_RATE / rate) / math.log(_SMALL_LM_RATE / _LARGE_LM_RATE)) ** 2
-        ends = zip(_SMALL_LM, _LARGE_LM_SUBWORDS if subwords else _LARGE_LM, strict=True)
-        defaults = Parts(*(small + trust * (large - small) for small, large in ends))
+        defaults = _between(ends.small_lm, ends.large_lm, trust)
         if weights.lm is not None:  # the other LM terms balance this one, so they follow it, down to zero
-            defaults = Parts(*(value * weights.lm / defaults.lm for value in defaults))._replace(
-                bias=defaults.bias
-            )
-    chosen = zip(astuple(weights), defaults, strict=True)
+            defaults = _between(ends.no_lm, defaults, weights.lm / defaults.lm)._replace(bias=defaults.bias)
+    chosen = zip(astuple(weights), defaults, strict=False)
     return Parts(*(round(default, 3) + 0.0 if given is None else float(given) for given, default in chosen))
+
+
+def _between(start: Parts, end: Parts, share: float) -> Parts:
+    return Parts(*(a + share * (b - a) for a, b in zip(start, end, strict=True)))

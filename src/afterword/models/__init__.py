@@ -1,3 +1,3 @@
-"""One small adapter per family of acoustic model."""
+"""One small adapter per family of model."""
 
-DEFAULT_MODEL = "nvidia/parakeet-ctc-0.6b"
+DEFAULT_MODEL = "nvidia/parakeet-tdt-0.6b-v3"

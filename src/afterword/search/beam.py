@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterword.compiled import Record, Records, hot, index
-from afterword.fusion.advance import State
-from afterword.fusion.weights import Parts
+from afterword.fusion.advance import PART_FIELDS, State
 
 NO_LINK = -1
 
@@ -25,7 +24,7 @@ HYPOTHESIS = np.dtype(
         ("text", "<u8"),  # a hash of the folded text
         ("key", "<u8"),  # hypotheses with equal keys are merged
         ("credit", "<f4"),  # the share of the bonus that an unfinished phrase may still lose
-        *((name, "<f4") for name in ("words", "bias", "unknown_words", "unknown_characters")),
+        *((name, "<f4") for name in PART_FIELDS[1:]),
         *((name, "<u4") for name in State._fields),
         *_TOKEN_FIELDS,  # the last token, which stays here until another follows it
     ],
@@ -94,37 +93,6 @@ def log_add(a: float, b: float) -> float:
 @hot
 def total(hypothesis: Record) -> float:
     return float(hypothesis.acoustic + hypothesis.bonus)
-
-
-@hot
-def state_of(hypothesis: Record) -> State:
-    h = hypothesis
-    return State(
-        index(h.mode), index(h.context), index(h.node), index(h.length), index(h.listed), index(h.called)
-    )
-
-
-@hot
-def set_state(hypothesis: Record, state: State) -> None:
-    h = hypothesis
-    h.mode, h.context, h.node, h.length, h.listed, h.called = state
-
-
-@hot
-def add_parts(hypothesis: Record, more: Parts) -> Parts:
-    h = hypothesis
-    return Parts(
-        h.lm + more.lm,
-        h.words + more.length,
-        h.bias + more.bias,
-        h.unknown_words + more.unknown_word,
-        h.unknown_characters + more.unknown_character,
-    )
-
-
-@hot
-def set_parts(record: Record, parts: Parts) -> None:
-    record.lm, record.words, record.bias, record.unknown_words, record.unknown_characters = parts
 
 
 @hot

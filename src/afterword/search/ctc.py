@@ -5,13 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from afterword.compiled import Record, Records, array_at, hot, index, kernel
-from afterword.fusion.advance import Fusion, State, advance, expect, initial_state, outlook, weigh
+from afterword.fusion.advance import Fusion, State, add_parts, set_parts, set_state, state_of, advance, expect, initial_state, outlook, weigh
 from afterword.fusion.weights import Parts
-from afterword.records import Scores
 from afterword.search.beam import (
     NO_LINK,
     Beam,
-    add_parts,
     begin_frame,
     copy_token,
     draft,
@@ -19,12 +17,10 @@ from afterword.search.beam import (
     log_add,
     make_room,
     offer,
-    set_parts,
-    set_state,
-    state_of,
     total,
 )
 from afterword.search.frames import Frame, locate_frame, log_probability_of_peak, peak_of, pick_tokens
+from afterword.search.results import Output
 
 DONE, NEEDS_ROOM, NOT_A_NUMBER, BEAM_LOST = range(4)
 
@@ -33,12 +29,6 @@ JOB = np.dtype(
     [
         *((name, "<i8") for name in ("emissions", "half", "frames", "phrases", "phrase_nodes")),
         *((name, "<i8") for name in ("to_start", "to_finish", "fed")),
-    ]
-)
-RESULT = np.dtype(
-    [
-        *((name, "<f8" if kind is float else "<i8") for name, kind in Scores.__annotations__.items()),
-        *((name, "<i8") for name in ("job", "first", "last", "text_end", "words_end")),
     ]
 )
 
@@ -54,12 +44,6 @@ class Settings(NamedTuple):
     phrase_margin: float
     nbest: int
     recombine: bool  # keep only the best of the texts that share a future
-
-
-class Output(NamedTuple):
-    results: Records  # each job's, best first
-    tokens: Records  # links, in which results are ranges
-    used: Records  # [2] how many of each
 
 
 class _Search(NamedTuple):
@@ -101,7 +85,7 @@ def _start(search: _Search) -> None:
 def _extend(search: _Search, parent: Record, token: int, acoustic: float, only_phrases: bool) -> bool:
     """Draft `parent` followed by `token`. Return whether that is worth offering."""
     beam, fusion, now = search.beam, search.fusion, search.beam.progress[0]
-    state, parts = advance(fusion, search.phrases, state_of(parent), token)
+    state, parts = advance(fusion, search.phrases, state_of(parent), token, 0)
     ahead = outlook(fusion, search.phrases, state)
     settled = add_parts(parent, parts)
     bonus = weigh(fusion.weights, settled) + weigh(fusion.weights, ahead)

@@ -16,21 +16,19 @@ from afterword.errors import InputError, counted
 from afterword.formats.files import PathLike
 from afterword.fusion.fuser import Fuser, report_unspellable
 from afterword.fusion.phrases import PhraseList, Phrases
-from afterword.fusion.spelling import label_texts
-from afterword.fusion.weights import Weights
+from afterword.fusion.spelling import Alphabet, label_texts, tabulate
+from afterword.fusion.weights import CTC_LETTERS, CTC_SUBWORDS, Weights
 from afterword.lm.model import NgramModel
 from afterword.metrics.counts import ErrorCounter
 from afterword.records import Hypothesis
 from afterword.scoring.options import AnyNormalizer, ScoringOptions
 from afterword.search import ctc
 from afterword.search.frames import as_emissions
-from afterword.search.pruning import Pruning
+from afterword.search.pruning import Pruning, check_nbest
 from afterword.search.results import Surface
 from afterword.search.session import NbestSession, Session
 from afterword.search.tuning import tune_weights
 from afterword.text.normalizers import as_texts
-
-MAX_NBEST = 10_000
 
 _BLANK_NAMES = ("<blank>", "<blk>", "<ctc_blank>", "<pad>", "[pad]", "<eps>", "<epsilon>", "", "∅", "_", "-")
 _FEWEST_FRAMES, _MOST_FRAMES = 2048, 8192  # per compiled call: one to a few milliseconds of work
@@ -69,10 +67,12 @@ class CTCDecoder:
         self.frame_seconds = frame_seconds
         texts = label_texts(self.labels, self.blank)
         self._surface = Surface.of(texts)
-        self._fuser = Fuser(texts, self.lm, phrases)
+        spelling, subwords = tabulate(texts), sum(len(text.strip()) > 1 for text in texts) * 2 > len(texts)
+        defaults = CTC_SUBWORDS if subwords else CTC_LETTERS
+        self._fuser = Fuser(spelling, Alphabet(spelling.symbols), defaults, self.lm, phrases)
         self._fusion = self._fuser.fusion(weights or Weights())
         # A wrong subword has many near rivals, and the LM next to never prefers a distant one.
-        self.pruning = pruning or (Pruning(token_margin=5.0) if self._fuser.subwords else Pruning())
+        self.pruning = pruning or (Pruning(token_margin=5.0) if subwords else Pruning())
         if beam is not None:
             self.pruning = replace(self.pruning, beam=beam)
 
@@ -165,8 +165,7 @@ class CTCDecoder:
         return self.with_weights(found)
 
     def _session(self, nbest: int, first_utterance: int | None) -> Session | NbestSession:
-        if not 1 <= nbest <= MAX_NBEST:
-            raise InputError(f"nbest must be from 1 to {MAX_NBEST:,}, not {nbest}")
+        check_nbest(nbest)
         pruning = self.pruning
         settings = ctc.Settings(
             self.blank,

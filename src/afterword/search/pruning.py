@@ -7,7 +7,7 @@ from typing import Self
 
 from afterword.errors import InputError
 
-MAX_BEAM = 1_000_000
+MAX_BEAM, MAX_NBEST = 1_000_000, 10_000
 
 
 @dataclass(frozen=True)
@@ -18,12 +18,15 @@ class Pruning:
     threshold: float = 10.0  # margin for hypotheses
     token_margin: float = 6.0  # margin for tokens
     phrase_margin: float = 10.0  # margin for tokens that continue a phrase
+    patience: float = 1.0  # an attention search may stop once `beam` times this many hypotheses have ended
 
     def __post_init__(self) -> None:
         if not (isinstance(self.beam, numbers.Integral) and 1 <= self.beam <= MAX_BEAM):
             raise InputError(f"the beam must be a whole number from 1 to {MAX_BEAM:,}, not {self.beam!r}")
         if not all(margin >= 0 for margin in (self.threshold, self.token_margin, self.phrase_margin)):
             raise InputError("the threshold and margins are distances below the best score, so 0 or more")
+        if not self.patience > 0:
+            raise InputError(f"the patience must be over 0, not {self.patience}")
 
     @classmethod
     def none(cls) -> Self:
@@ -34,3 +37,13 @@ class Pruning:
     def thorough(cls) -> Self:
         """For use beside an acoustic model, where the search costs nothing. It finds more listed phrases."""
         return cls(64, 14.0, 7.0, 12.0)
+
+    @classmethod
+    def for_labels(cls) -> Self:
+        """For transducers and attention models, where each hypothesis costs a step of a network."""
+        return cls(5, 6.0, 5.0, 12.0)
+
+
+def check_nbest(nbest: int) -> None:
+    if not 1 <= nbest <= MAX_NBEST:
+        raise InputError(f"nbest must be from 1 to {MAX_NBEST:,}, not {nbest}")

@@ -11,13 +11,27 @@ from numpy.typing import NDArray
 from afterword.compiled import Records, hot, kernel, read_only
 from afterword.fusion.phrases import Capitals
 from afterword.records import Hypothesis, Scores, Word
-from afterword.search.ctc import Output
 from afterword.text.scripts import UNSPACED
 
 _UNSEEN_BREAK = "\x1f"  # starts a word in scripts without spaces
 _BEFORE_UNSPACED = regex.compile(rf"(?=[{UNSPACED}])(?=\p{{L}})")
+_SPACES = regex.compile(r"[\s\0-\x1f]")
 _SPACE, _APOSTROPHE = b" '"
 _EVEN_ODDS = -0.7
+
+
+RESULT = np.dtype(
+    [
+        *((name, "<f8" if kind is float else "<i8") for name, kind in Scores.__annotations__.items()),
+        *((name, "<i8") for name in ("job", "first", "last", "text_end", "words_end")),
+    ]
+)
+
+
+class Output(NamedTuple):
+    results: Records  # each job's, best first
+    tokens: Records  # links, in which results are ranges, last token first
+    used: Records  # [2] how many of each
 
 
 class Surface(NamedTuple):
@@ -30,7 +44,12 @@ class Surface(NamedTuple):
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Surface":
-        marked = (_BEFORE_UNSPACED.sub(_UNSEEN_BREAK, regex.sub(r"[\s\0-\x1f]", " ", text)) for text in texts)
+        marked = (
+            text
+            if text.isascii() and text.isprintable()
+            else _BEFORE_UNSPACED.sub(_UNSEEN_BREAK, _SPACES.sub(" ", text))
+            for text in texts
+        )
         encoded = [text.encode(errors="surrogateescape") for text in marked]
         starts = read_only(np.cumsum([0, *map(len, encoded)], dtype=np.int64))
         most_words = 1 + max(sum(byte <= _SPACE for byte in label[1:]) for label in encoded)
@@ -81,7 +100,7 @@ def _is_stray_apostrophe(surface: Surface, path: Records, i: int, opens_word: bo
     return bool(first < last and surface.text[first] <= _SPACE)
 
 
-@kernel("the CTC search")
+@kernel("the transcript writer")
 def _spell(
     results: Records,
     tokens: Records,

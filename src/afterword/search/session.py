@@ -12,7 +12,7 @@ from afterword.records import Hypothesis
 from afterword.search import ctc
 from afterword.search.beam import LINK, Beam
 from afterword.search.frames import Frame, as_emissions
-from afterword.search.results import Surface, hypotheses_of
+from afterword.search.results import RESULT, Output, Surface, hypotheses_of
 
 MAX_CANDIDATES = 1 << 23  # per frame; about 2 GB
 
@@ -50,8 +50,8 @@ class Session:
         )
         frames = (self._frames_held or 0) + sum(map(len, arrays))
         nbest = min(self._settings.nbest, self._settings.beam) if finish else 0
-        output = ctc.Output(
-            np.empty(nbest * len(jobs), ctc.RESULT), np.empty(nbest * frames, LINK), np.zeros(2, np.int64)
+        output = Output(
+            np.zeros(nbest * len(jobs), RESULT), np.empty(nbest * frames, LINK), np.zeros(2, np.int64)
         )
         self._frames_held = frames
         while status := ctc.run(jobs, self._beam, self._frame, self._fusion, self._settings, output):

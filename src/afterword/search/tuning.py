@@ -1,27 +1,46 @@
 """Finding the weights that make the fewest errors. It knows nothing of any search: it calls one.
 
 The error count is a bumpy function of the weights, and its lowest point on an hour of audio is mostly luck.
-So after a coarse scan the weights minimize the *expected* errors over n-best lists, which is smooth, and
+So the weights minimize the *expected* errors over n-best lists, which is smooth, and
 real decodes only check the result.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import astuple, replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.fusion.weights import Parts, Weights
+from afterword.fusion.weights import Weights
 from afterword.metrics.counts import ErrorCounter
 from afterword.records import Hypothesis, Scores
 
 Decode = Callable[[Weights, int], Sequence[Hypothesis]]  # weights, n-best size
 
+
+class _Range(NamedTuple):
+    low: float
+    high: float
+    spread: float  # moving the weight this far must save at least one error
+    sign: int = 1
+
+
+# In the order of the parts in Scores.
+_RANGES = {
+    "lm": _Range(0, 3, 0.5),
+    "length": _Range(-8, 10, 2),
+    "bias": _Range(0, 4, 0.5),
+    "unknown_word": _Range(-20, 12, 5),
+    "unknown_character": _Range(-5, 0, 1.5),
+    "ilm": _Range(0, 1, 0.2, -1),
+    "source_lm": _Range(0, 1, 0.2, -1),
+    "neural_lm": _Range(0, 2, 0.2),
+}
+_OF_THE_LM = ("lm", "length", "unknown_word", "unknown_character")
 _LM_SCAN = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.4)
 _BIAS_SCAN = (0.0, 0.5, 1.5, 2.0)
-_LOWEST, _HIGHEST = Parts(0, -8, 0, -20, -5), Parts(3, 10, 4, 12, 0)
-_SPREAD = Parts(0.5, 2, 0.5, 5, 1.5)  # moving a weight this far must save at least one error
 _NBEST, _ROUNDS = 20, 3
 _SENTENCE_WORDS = 40
 
@@ -44,12 +63,9 @@ def tune_weights(
             made[weights] = pool.add(decode(weights, 1))
         return int(made[weights].sum())
 
-    def clearly_better(a: Weights, b: Weights) -> bool:
-        return count(b) - count(a) > math.sqrt(((made[b] - made[a]) ** 2).sum())  # by a standard error
-
     def scan(current: Weights, candidates: list[Weights]) -> Weights:
         best = min([current, *candidates], key=count)
-        return best if clearly_better(best, current) else current
+        return best if _clearly_fewer(made[best], made[current]) else current
 
     scanned = start
     if lm:
@@ -61,8 +77,35 @@ def tune_weights(
     fitted = scanned
     for _ in range(_ROUNDS):
         pool.add(decode(fitted, _NBEST))
-        fitted = pool.fit(scanned, Parts(lm, lm, bias, lm, lm))
+        fitted = pool.fit(scanned, [*_OF_THE_LM * lm, *["bias"] * bias])
     return scan(fitted, [scanned])
+
+
+def tune_on_lists(
+    decode: Decode, errors: ErrorCounter, start: Weights, *, lm: bool, bias: bool, source_lm: bool, neural_lm: bool
+) -> Weights:
+    """Tune a search that is too slow to scan: each fit on the lists is checked by a decode, which adds to them.
+
+    The model's prior is removed, by either estimate, only where that clearly saves errors.
+    """
+    free = ["length", *_OF_THE_LM * lm, *["bias"] * bias, *["neural_lm"] * neural_lm]
+    priors = [["ilm"], *[["source_lm"], ["ilm", "source_lm"]] * source_lm]
+    pool = _Pool(errors)
+    made = {start: pool.add(decode(start, _NBEST))}
+    for _ in range(_ROUNDS):
+        fitted = pool.fit(start, free)
+        for prior in priors:
+            other = pool.fit(start, free + prior)
+            fitted = other if _clearly_fewer(pool.errors_at(other), pool.errors_at(fitted)) else fitted
+        if any(np.array_equal(pool.errors_at(fitted), each) for each in made.values()):
+            break  # another decode would show nothing new
+        made[fitted] = pool.add(decode(fitted, _NBEST))
+    return min(made, key=lambda weights: made[weights].sum())
+
+
+def _clearly_fewer(a: NDArray[np.int64], b: NDArray[np.int64]) -> bool:
+    """Whether errors by utterance are fewer in `a` by a standard error."""
+    return bool((b - a).sum() > math.sqrt(((b - a) ** 2).sum()))
 
 
 class _Pool:
@@ -81,19 +124,20 @@ class _Pool:
                     self._scores[i, hypothesis.text] = hypothesis.scores
         return np.array(self._errors.of(list(enumerate(h.text for h in hypotheses))))
 
-    def fit(self, centre: Weights, free: Parts) -> Weights:
+    def errors_at(self, weights: Weights) -> NDArray[np.int64]:
+        """Return the errors of the hypothesis that these weights would choose in each list."""
+        utterance, firsts, errors, table = self._lists()
+        return errors[np.lexsort((-(table[:, 0] + table[:, 1:] @ _vector(weights)), utterance))[firsts]]
+
+    def fit(self, centre: Weights, free: Collection[str]) -> Weights:
         """Minimize the expected errors, plus a cost for straying from `centre`."""
         from scipy.optimize import minimize
 
-        keys = sorted(self._scores)
-        utterance = np.array([i for i, _ in keys])
-        firsts = np.flatnonzero(np.diff(utterance, prepend=-1))
-        errors = np.array(self._errors.of(keys))
-        table = np.array([self._scores[key] for key in keys])[:, 1:]  # acoustic, then as in Parts
+        utterance, firsts, errors, table = self._lists()
+        lowest, highest, spread, _ = np.array(list(_RANGES.values())).T
         # A long recording's hypotheses differ in many places at once, which would saturate the softmax.
         table /= np.maximum(1, self._errors.lengths[utterance] / _SENTENCE_WORDS)[:, None]
-        acoustic, parts = table[:, 0], table[:, 1:] * _SPREAD
-        origin = np.array(astuple(centre)) / _SPREAD
+        acoustic, parts, origin = table[:, 0], table[:, 1:] * spread, _vector(centre) / spread
 
         def loss(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
             totals = acoustic + parts @ point
@@ -103,6 +147,20 @@ class _Pool:
             slope = (shares * (errors - expected[utterance])) @ parts
             return expected.sum() + ((point - origin) ** 2).sum(), slope + 2 * (point - origin)
 
-        low, high = (np.where(free, np.divide(end, _SPREAD), origin) for end in (_LOWEST, _HIGHEST))
+        is_free = [name in free for name in _RANGES]
+        low, high = (np.where(is_free, end / spread, origin) for end in (lowest, highest))
         found = minimize(loss, origin.clip(low, high), jac=True, bounds=list(zip(low, high, strict=True))).x
-        return Weights(*(found * _SPREAD).round(3).tolist())
+        values = zip(_RANGES, (found * spread).round(3).tolist(), strict=True)
+        return replace(centre, **{name: value for name, value in values if name in free})
+
+    def _lists(self) -> tuple[NDArray[np.int64], NDArray[np.intp], NDArray[np.int64], NDArray[np.float64]]:
+        """Return each hypothesis's utterance, where each list starts, the errors, and the signed parts."""
+        keys = sorted(self._scores)
+        utterance = np.array([i for i, _ in keys])
+        table = np.array([self._scores[key] for key in keys])[:, 1:]
+        table[:, 1:] *= [each.sign for each in _RANGES.values()]
+        return utterance, np.flatnonzero(np.diff(utterance, prepend=-1)), np.array(self._errors.of(keys)), table
+
+
+def _vector(weights: Weights) -> NDArray[np.float64]:
+    return np.array([getattr(weights, name) or 0.0 for name in _RANGES])

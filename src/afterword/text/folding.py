@@ -49,6 +49,7 @@ _HOLDS = {
     Place.BETWEEN_WORDS: "-.",
     Place.BEFORE_SENTENCE: "-.",
 }
+_MARKS = _SENTENCE_MARKS + "".join(_HOLDS.values())
 
 
 def fold(text: str) -> str:
@@ -79,7 +80,7 @@ def fold_piece(mode: Mode, text: str) -> tuple[str, Mode]:
             return Place.BEFORE_SENTENCE
         return Place.BETWEEN_WORDS
 
-    for character in unicodedata.normalize("NFKC", text.translate(_REPLACEMENTS)).lower():
+    for character in _normalized(text):
         kind = _kind(character)
         if kind is _Kind.INVISIBLE:
             continue
@@ -111,6 +112,15 @@ def fold_piece(mode: Mode, text: str) -> tuple[str, Mode]:
     return "".join(out), Mode(place, held)
 
 
+def representative(character: str) -> tuple[str, int]:
+    """Return a text that folds as `character` does, and the letter to write in place of that text's, or 0."""
+    plain = _normalized(character)
+    kind = _kind(plain) if len(plain) == 1 else None
+    if kind in (_Kind.LETTER, _Kind.UNSPACED):
+        return ("a" if kind is _Kind.LETTER else "一"), ord(plain)
+    return (WORD_END if kind is _Kind.OTHER and plain not in _MARKS else plain), 0
+
+
 def is_plain(lines: str) -> bool:
     """A quick test that each line is already its folded words, one space apart."""
     if not lines.isascii() or lines.encode().translate(None, b"abcdefghijklmnopqrstuvwxyz' \n"):
@@ -122,6 +132,10 @@ def is_plain(lines: str) -> bool:
 def is_number(word: str) -> bool:
     """Whether a folded word is a digit string. Those start with a sign, point or digit."""
     return "-" <= word[0] <= "9"
+
+
+def _normalized(text: str) -> str:
+    return unicodedata.normalize("NFKC", text.translate(_REPLACEMENTS)).lower()
 
 
 @functools.cache

@@ -1,0 +1,125 @@
+"""A causal neural LM that scores a recognizer's tokens during the search."""
+
+import collections
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import transformers
+
+from afterword.errors import InputError
+from afterword.fusion.spelling import label_texts
+from afterword.models.pretrained import Pretrained, labels_of
+from afterword.search.protocols import Indices, LogProbs
+
+_LEAST_SHARED = 0.4  # of each vocabulary. With less, the LM would see its words split as it never has
+_RECENT_CALLS = 8  # a transducer asks about a prefix on several frames
+
+
+class CausalLM(Pretrained):
+    """Meets `NeuralLM`. A label that the LM lacks is given to it in the LM's own pieces."""
+
+    def __init__(
+        self, name: str, labels: Sequence[str], end: int, device: str = "auto", dtype: torch.dtype | None = None
+    ) -> None:
+        super().__init__(name, device, dtype)
+        if type(self._load(transformers.AutoConfig)) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+            raise InputError("is not a causal language model such as GPT-2", name)
+        tokenizer = self._load(transformers.AutoTokenizer)
+        own = {text: i for i, text in enumerate(label_texts(labels_of(tokenizer, len(tokenizer)), -1)) if text}
+        texts = label_texts(labels, end)
+        shared = len(own.keys() & set(texts))
+        if shared < _LEAST_SHARED * max(len(own), len(set(texts))) or tokenizer.eos_token_id is None:
+            raise InputError(
+                f"splits words unlike the recognizer: they share {shared:,} tokens, of {len(own):,} and "
+                f"{len(texts):,}. Use a language model with the recognizer's tokenizer, or an n-gram model",
+                name,
+            )
+        self.pieces = [[own[text]] if text in own else [] for text in texts]
+        others = [i for i, text in enumerate(texts) if text and text not in own]
+        whole = [texts[i].encode(errors="surrogateescape").decode(errors="replace") for i in others]
+        for i, pieces in zip(others, tokenizer(whole, add_special_tokens=False).input_ids if whole else (), strict=True):
+            self.pieces[i] = pieces
+        self.eos, self.line_end = tokenizer.eos_token_id, own.get("\n")
+        self.bos = self.eos if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+        self.pieces[end] = [self.eos]
+        self.first_pieces = np.array([pieces[0] if pieces else -1 for pieces in self.pieces])
+        self.network = self._load_network(transformers.AutoModelForCausalLM)
+        try:
+            self.begin(1).score(np.zeros(1, np.int64), np.array([[end]]))
+        except (AttributeError, RuntimeError, TypeError, ValueError):
+            raise InputError("keeps no plain cache of keys and values, which fusion needs", name) from None
+
+    def begin(self, utterances: int) -> "_Prefixes":
+        return _Prefixes(self, utterances)
+
+
+class _Prefixes:
+    """The LM's tokens as a tree of nodes. Each node's keys and values are stored once, for all below it."""
+
+    def __init__(self, lm: CausalLM, utterances: int) -> None:
+        self._lm = lm
+        self._tokens, self._ancestors = [lm.bos], [np.zeros(0, np.int64)]  # by node
+        self._nodes = [0] * utterances  # by prefix
+        self._owed = [0.0] * utterances  # by prefix: the score of its last label's later pieces
+        self._memory = torch.empty(0)  # [nodes, layers, keys and values, heads, width]
+        self._recent: collections.deque[dict[int, torch.Tensor]] = collections.deque(maxlen=_RECENT_CALLS)
+
+    def extend(self, parents: Indices, tokens: Indices) -> None:
+        nodes, owed = [self._nodes[parent] for parent in parents], np.zeros(len(parents))
+        spellings = [self._lm.pieces[token] for token in tokens]
+        for place in range(max(map(len, spellings))):
+            rows = [row for row, pieces in enumerate(spellings) if place < len(pieces)]
+            pieces = np.array([spellings[row][place] for row in rows])
+            if place:
+                owed[rows] += self._score([nodes[row] for row in rows], pieces[:, None])[:, 0]
+            for row, piece in zip(rows, pieces.tolist(), strict=True):
+                self._ancestors.append(np.append(self._ancestors[nodes[row]], nodes[row]))
+                self._tokens.append(piece)
+                nodes[row] = len(self._tokens) - 1
+        self._nodes += nodes
+        self._owed += owed.tolist()
+
+    def score(self, prefixes: Indices, tokens: Indices) -> LogProbs:
+        pieces = self._lm.first_pieces[tokens]
+        scores = self._score([self._nodes[prefix] for prefix in prefixes], pieces.clip(0))
+        owed = np.array([self._owed[prefix] for prefix in prefixes], np.float32)
+        result: LogProbs = np.where(pieces < 0, np.float32(0), scores) + owed[:, None]
+        return result
+
+    def _score(self, nodes: list[int], pieces: Indices) -> LogProbs:
+        known = collections.ChainMap(*self._recent)
+        if missing := [node for node in dict.fromkeys(nodes) if node not in known]:
+            known = known.new_child(dict(zip(missing, self._run(missing), strict=True)))
+            self._recent.append(dict(known.maps[0]))
+        rows = zip(nodes, self._lm.tensor(pieces), strict=True)
+        return torch.stack([known[node][wanted] for node, wanted in rows]).cpu().numpy()
+
+    def _run(self, nodes: list[int]) -> torch.Tensor:
+        """Return the log-probabilities after each node, and store its keys and values."""
+        lm, depths = self._lm, np.array([len(self._ancestors[node]) for node in nodes])
+        seen = np.arange(depths.max() + 1) >= depths.max() - depths[:, None]  # padded on the left
+        cache = transformers.DynamicCache()
+        if depths.any():
+            above = np.zeros((len(nodes), depths.max()), np.int64)
+            above[seen[:, :-1]] = np.concatenate([self._ancestors[node] for node in nodes])
+            for layer, (keys, values) in enumerate(self._memory[lm.tensor(above)].permute(2, 3, 0, 4, 1, 5)):
+                cache.update(keys, values, layer)
+        output = lm.network(
+            input_ids=lm.tensor(np.array([[self._tokens[node]] for node in nodes])),
+            attention_mask=lm.tensor(seen),
+            position_ids=lm.tensor(depths[:, None].clip(max=lm.network.config.max_position_embeddings - 1)),
+            cache=cache,
+            use_cache=True,
+        )
+        new = torch.stack([torch.stack([each.keys[:, :, -1], each.values[:, :, -1]], 1) for each in cache.layers], 1)
+        if len(self._memory) < len(self._tokens):
+            larger = new.new_zeros(2 * len(self._tokens), *new.shape[1:])
+            if len(self._memory):
+                larger[: len(self._memory)] = self._memory
+            self._memory = larger
+        self._memory[lm.tensor(np.array(nodes))] = new
+        logps: torch.Tensor = output.logits[:, -1].log_softmax(1, torch.float32)
+        if lm.line_end is not None:  # a sentence seldom ends a whole document
+            logps[:, lm.eos] = logps[:, lm.eos].logaddexp(logps[:, lm.line_end])
+        return logps

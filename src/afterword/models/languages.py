@@ -1,0 +1,60 @@
+"""Which languages a model knows, and the code for the one that a user names."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import huggingface_hub
+from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
+
+from afterword.errors import InputError
+from afterword.models import DEFAULT_MODEL
+from afterword.text.normalizers import is_english
+
+# Kept here so that the default model is checked offline too.
+_KNOWN = {DEFAULT_MODEL: "bg cs da de el en es et fi fr hr hu it lt lv mt nl pl pt ro ru sk sl sv uk"}
+_OTHER_CODES = {"nb": "no", "iw": "he", "jv": "jw", "fil": "tl", "cmn": "zh"}
+_UNKNOWN = ("auto", "und", "unknown", "mul")
+
+
+def code_of(language: str) -> str:
+    """Turn `de`, `de-AT` or `German` into `de`."""
+    name = language.strip().lower()
+    code = "en" if is_english(name) else TO_LANGUAGE_CODE.get(name) or re.split("[-_]", name)[0]
+    return _OTHER_CODES.get(code, code)
+
+
+class Languages:
+    def __init__(self, model: str, known: Sequence[str] | None) -> None:
+        """`known` is given by a model that is told its language. For others, the model's card says."""
+        self._model, self._told, self._known = model, known is not None, known
+
+    def code(self, language: str | None, of: str = "") -> str | None:
+        """Return a language's code. One that the model lacks is an error."""
+        if not language or (code := code_of(language)) in _UNKNOWN:
+            return None
+        if self._known is None:
+            self._known = _stated_languages(self._model)
+        # A card's two-letter codes cannot tell whether the model knows "deu".
+        comparable = self._told or self._model in _KNOWN or (self._known and len(code) == 2)
+        if comparable and code not in self._known:
+            other = "" if len(self._known) > 90 else ", or another model, such as openai/whisper-small"
+            raise InputError(
+                f"does not know the language {language!r}{of}. Use one of {' '.join(sorted(self._known))}{other}",
+                self._model,
+            )
+        return code
+
+
+def _stated_languages(model: str) -> Sequence[str]:
+    """Return the languages on a model's card, or none if it does not list them all in two-letter codes."""
+    if model in _KNOWN:
+        return _KNOWN[model].split()
+    with contextlib.suppress(Exception):  # no card, no network and bad YAML all raise their own kinds
+        path = Path(model, "README.md") if Path(model).is_dir() else huggingface_hub.hf_hub_download(model, "README.md")
+        listed = (huggingface_hub.metadata_load(path) or {})["language"]
+        codes = [code_of(each) for each in ([listed] if isinstance(listed, str) else listed)]
+        if all(len(code) == 2 for code in codes):
+            return codes
+    return ()

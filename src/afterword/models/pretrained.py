@@ -1,0 +1,106 @@
+"""Loading from transformers, safely and quietly, onto a device and in the precision that suits it."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub.utils
+import numpy as np
+import torch
+import transformers
+from numpy.typing import NDArray
+
+from afterword.audio.reading import Samples
+from afterword.errors import InputError, some
+
+_SHORTEST_SECONDS = 0.2
+
+
+class Pretrained:
+    def __init__(self, name: str, device: str, dtype: torch.dtype | None) -> None:
+        self.name, self.device = name, choose_device(device)
+        self.dtype = dtype or (torch.bfloat16 if _has_bfloat16(self.device) else torch.float32)
+
+    def tensor(self, array: NDArray[Any]) -> torch.Tensor:
+        """Copy indices to the device."""
+        return torch.from_numpy(np.ascontiguousarray(array, np.int64)).to(self.device, non_blocking=True)
+
+    def _load(self, kind: Any) -> Any:
+        return load(kind, self.name)
+
+    def _load_network(self, kind: Any) -> Any:
+        options = {"dtype": self.dtype, "weights_only": True, "output_loading_info": True}
+        network, report = load(kind, self.name, **options)
+        # The mask embedding is used in training only.
+        if missing := sorted(key for key in report["missing_keys"] if "masked_spec_embed" not in key):
+            goal = "CTC" if kind is transformers.AutoModelForCTC else "this task"
+            raise InputError(f"lacks the weights {some(missing, 2)}. Use a model fine-tuned for {goal}", self.name)
+        return network.to(self.device).eval().requires_grad_(False)
+
+
+def load(kind: Any, name: str, **options: Any) -> Any:
+    """Call `kind.from_pretrained` without remote code, and explain a failure."""
+    if not Path(name).is_dir() and (
+        name.startswith((".", "/", "~")) or name.endswith("/") or Path(name).exists()
+    ):
+        raise InputError("is not a folder. Give a recipe folder, a model folder or a model's hub name", name)
+    try:
+        with _quiet():
+            return kind.from_pretrained(name, trust_remote_code=False, **options)
+    except Exception as error:  # the hub, safetensors and tokenizers each raise their own kinds
+        cause = str(error).strip().split("\n")[0]
+        raise InputError(
+            f"cannot be loaded as a recipe, a model folder or a hub name: {cause}", name
+        ) from None
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError):
+        raise InputError(f"there is no device {name!r} here. Use auto, cpu or cuda") from None
+    return device
+
+
+def labels_of(tokenizer: Any, width: int) -> list[str]:
+    """Name each output column, so that a label's name alone tells what it writes."""
+    vocabulary = {index: token for token, index in tokenizer.get_vocab().items()}
+    special = set(tokenizer.all_special_tokens)
+    special |= {token for token in tokenizer.get_added_vocab() if token.startswith("<|")}
+    space = getattr(tokenizer, "word_delimiter_token", None)
+    labels = [vocabulary.get(index, "<unused>") for index in range(width)]
+    return [" " if label == space else "<special>" if label in special else label for label in labels]
+
+
+def long_enough(clips: Sequence[Samples], rate: int) -> list[Samples]:
+    """Convolutions need some input, so very short clips are padded with silence."""
+    return [np.pad(clip, (0, max(0, round(_SHORTEST_SECONDS * rate) - len(clip)))) for clip in clips]
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware computes in it: then it is three times as fast, at the same WER."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    features = torch.cpu.get_capabilities() if device.type == "cpu" else {}
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide the load report and its bar. Downloads keep theirs."""
+    logging = transformers.utils.logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    if bars:
+        huggingface_hub.utils.enable_progress_bars()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

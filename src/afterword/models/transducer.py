@@ -1,0 +1,109 @@
+"""Parakeet's transducers, RNN-T and TDT."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import transformers
+
+from afterword.audio.reading import Samples
+from afterword.models.encodings import EncoderModel, proposals_of
+from afterword.models.pretrained import labels_of, load, long_enough
+from afterword.models.speedups import linear, pack_linears, share_positions
+from afterword.records import Chunk
+from afterword.search.protocols import Indices, LogProbs, Proposals, Transduction
+
+
+class TransducerModel(EncoderModel):
+    def __init__(self, name: str, device: str = "auto", dtype: torch.dtype | None = None) -> None:
+        super().__init__(name, device, dtype)
+        config = load(transformers.AutoConfig, name)
+        durations = tuple(getattr(config, "durations", None) or ())
+        kind = transformers.AutoModelForTDT if durations else transformers.AutoModelForRNNT
+        self.network = share_positions(self._load_network(kind))
+        pack_linears(self.network.joint)
+        pack_linears(self.network.decoder)
+        # Cell by cell, since torch's whole LSTM lays out its weights anew on every call.
+        self.cells = [
+            linear(torch.cat([from_input, from_hidden], 1), bias + other_bias)
+            for from_input, from_hidden, bias, other_bias in self.network.decoder.lstm.all_weights
+        ]
+        self._features = self._load(transformers.AutoFeatureExtractor)
+        self.labels = labels_of(self._load(transformers.AutoTokenizer), config.vocab_size)
+        self.end, self.rate = int(config.blank_token_id), int(self._features.sampling_rate)
+        self.frame_seconds = self._features.hop_length * config.encoder_config.subsampling_factor / self.rate
+        self.transduction = Transduction(durations, int(config.max_symbols_per_step))
+
+    def encode(self, clips: Sequence[Samples]) -> list[torch.Tensor]:
+        inputs = self._features(long_enough(clips, self.rate), sampling_rate=self.rate, return_tensors="pt")
+        output = self.network.get_audio_features(**inputs.to(device=self.device, dtype=self.dtype))
+        lengths = output.attention_mask.sum(-1).tolist()
+        return [states[:length] for states, length in zip(output.pooler_output.cpu(), lengths, strict=True)]
+
+    def batch_size(self, beam: int) -> int:
+        return 8 * super().batch_size(beam)
+
+    def begin(self, chunks: Sequence[Chunk], prompt: str) -> "_Joint":
+        return _Joint(self, [self.states_of(chunk.frames) for chunk in chunks])
+
+
+class _Joint:
+    """The prediction and joint networks. Each prefix's predictor state is computed once and kept."""
+
+    def __init__(self, model: TransducerModel, encoded: Sequence[torch.Tensor]) -> None:
+        self._model, self._predictor, self._joint = model, model.network.decoder, model.network.joint
+        self._frames = torch.cat(list(encoded))
+        self._first_frames = np.cumsum([0, *map(len, encoded)])
+        # [prefixes, 1 + 2 * layers, width]: the output, then each layer's hidden and cell state
+        nothing = self._frames.new_zeros(1, 1 + 2 * self._predictor.lstm.num_layers, self._frames.shape[1])
+        self._states = self._predict(nothing, model.tensor(np.array([model.end]))).repeat(len(encoded), 1, 1)
+        self._used = len(encoded)
+
+    def extend(self, parents: Indices, tokens: Indices) -> None:
+        before, following = self._model.tensor(np.stack([parents, tokens]))
+        new = self._predict(self._states.index_select(0, before), following)
+        if self._used + len(new) > len(self._states):
+            larger = new.new_empty(4 * (self._used + len(new)), *new.shape[1:])
+            larger[: self._used] = self._states[: self._used]
+            self._states = larger
+        self._states[self._used : self._used + len(new)] = new
+        self._used += len(new)
+
+    def propose(self, prefixes: Indices, utterances: Indices, frames: Indices, count: int) -> Proposals:
+        states, heard = self._model.tensor(np.stack([prefixes, self._first_frames[utterances] + frames]))
+        logits = self._joint(self._states[states, 0], self._frames[heard]).float()
+        width = len(self._model.labels)
+        return proposals_of(logits[:, :width].log_softmax(1), count, logits[:, width:].log_softmax(1))
+
+    def internal_lm(self) -> "_InternalLM":
+        return _InternalLM(self)
+
+    def attention(self, utterance: int, prefixes: Indices, frames: int) -> None:
+        return None
+
+    def prior(self, prefixes: Indices, tokens: Indices) -> LogProbs:
+        """Score labels by the joint network without the encoder. The blank is no label, and scores 0."""
+        model = self._model
+        predicted = self._states[model.tensor(prefixes), 0]
+        logits = self._joint(predicted, torch.zeros_like(predicted)).float()[:, : len(model.labels)]
+        logits[:, model.end] = -torch.inf
+        scores = logits.log_softmax(1).gather(1, model.tensor(tokens)).cpu().numpy()
+        return np.where(tokens == model.end, np.float32(0), scores)
+
+    def _predict(self, states: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+        hidden, parts = self._predictor.embedding(tokens), []
+        for layer, gates_of in enumerate(self._model.cells):
+            gates = gates_of(torch.cat([hidden, states[:, 1 + 2 * layer]], 1)).float()
+            admit, keep, new, show = gates.chunk(4, 1)
+            cell = keep.sigmoid() * states[:, 2 + 2 * layer] + admit.sigmoid() * new.tanh()
+            hidden = (show.sigmoid() * cell.tanh()).to(states.dtype)
+            parts += [hidden, cell.to(states.dtype)]
+        return torch.stack([self._predictor.decoder_projector(hidden), *parts], 1)
+
+
+class _InternalLM:
+    def __init__(self, joint: _Joint) -> None:
+        self.score = joint.prior
+
+    def extend(self, parents: Indices, tokens: Indices) -> None:
+        """The predictor's states serve both."""

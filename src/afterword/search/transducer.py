@@ -1,0 +1,100 @@
+"""Beam search for RNN-T and TDT models, in step with the audio.
+
+A hypothesis's position counts frames, and labels on its frame. Each round expands, in every utterance, the
+hypotheses that are furthest behind. The others wait, so paths meet and compare at the same frame.
+
+Once a transducer has missed a word, blanks cost it almost nothing, and an LM charges for every word. So the
+best total can belong to a path that skips a clause. The greedy path stays in the beam as an anchor against that.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.compiled import Records
+from afterword.search.protocols import Indices, LogProbs, Transduction
+from afterword.search.tree import Tree, best_of_each, best_texts, joined, mix, ranks, total
+
+_CLAUSE = 3  # words
+
+
+def search(tree: Tree, frames: Indices, model: Transduction, nbest: int) -> tuple[Records, list[Records]]:
+    """Return each utterance's best texts and their paths. `frames` holds each utterance's length."""
+    waiting, ended = tree.roots(), []
+    ends, heard = frames * model.most_symbols, np.zeros(len(frames), np.int64)
+    waiting["anchor"] = not tree.exact
+    while len(waiting):
+        due, waiting = _due(tree, waiting, heard)
+        tree.commit(due)
+        done = due["position"] == ends[due["utterance"]]
+        if done.any():
+            ended.append(tree.finish(due.compress(done)))
+            due = due.compress(~done)
+        if len(due):
+            moved = _expand(tree, due, model, heard)
+            moved["position"] = np.minimum(moved["position"], ends[moved["utterance"]])
+            waiting = joined(waiting, moved)
+            waiting = best_of_each(waiting, mix(waiting["tokens"], waiting["position"]), add_up=True)
+    best = best_texts(joined(*ended), nbest)
+    paths = tree.paths(best)
+    for path, utterance in zip(paths, best["utterance"], strict=True):
+        path["end"] = np.minimum(path["end"], frames[utterance])
+    return best, paths
+
+
+def _due(tree: Tree, waiting: Records, heard: Indices) -> tuple[Records, Records]:
+    """Take out the hypotheses that are furthest behind, and prune them."""
+    waiting = waiting.compress(waiting["anchor"] | (heard[waiting["utterance"]] - waiting["heard"] < _CLAUSE))
+    earliest = np.full(len(heard), np.iinfo(np.int64).max)
+    np.minimum.at(earliest, waiting["utterance"], waiting["position"])
+    is_due = waiting["position"] == earliest[waiting["utterance"]]
+    # Scores fall as the audio goes by, so one that trails hypotheses further on has already lost to them.
+    hopeful = total(waiting) >= tree.cutoffs(waiting)[waiting["utterance"]]
+    if not tree.exact:
+        hopeful &= _better_texts(waiting) < 2 * tree.pruning.beam
+    due = tree.survivors(tree.distinct(waiting.compress(is_due & (hopeful | waiting["anchor"]))), tree.pruning.beam)
+    return due, waiting.compress(~is_due)
+
+
+def _better_texts(hypotheses: Records) -> Indices:
+    """Count the different texts that are ahead of each one's best, with or without phrase credit."""
+    utterance, totals = hypotheses["utterance"], total(hypotheses)
+    _, firsts, text = np.unique(mix(hypotheses["fused"]["text"], utterance), True, True)
+    places = []
+    for scores in (totals, totals - hypotheses["fused"]["credit"]):
+        best = np.full(len(firsts), -np.inf)
+        np.maximum.at(best, text, scores)
+        places.append(ranks(utterance[firsts], best)[text])
+    return np.minimum(places[0], places[1])
+
+
+def _expand(tree: Tree, due: Records, model: Transduction, heard: Indices) -> Records:
+    """Follow each hypothesis by its likely labels and the blank, each with its likely durations.
+
+    `heard` counts each utterance's words on the greedy path, and is kept up to date.
+    """
+    frame = due["position"] // model.most_symbols
+    proposals = tree.propose(due, frame)
+    (labelled, label_rows), (paused, pause_rows) = tree.grow(due, proposals), tree.pause(due, proposals, tree.pruning.token_margin)
+    moved, rows = joined(labelled, paused), np.append(label_rows, pause_rows)
+    skips, greedy = np.zeros(len(moved), np.int64), proposals.tokens[rows, 0]
+    moved["anchor"] &= np.where(moved["fresh"], moved["last"]["token"], tree.end) == greedy
+    wrote = moved["fused"]["letters"] - due["fused"]["letters"][rows]
+    heard[moved["utterance"][moved["anchor"] & (wrote > 0) & (moved["fused"]["length"] <= wrote)]] += 1
+    moved["heard"] = np.where(wrote > 0, heard[moved["utterance"]], moved["heard"])
+    if model.durations:
+        origins, choices = np.nonzero(_likely(tree, proposals.durations)[rows])
+        moved, rows, skips = moved.take(origins), rows[origins], np.array(model.durations)[choices]
+        moved["acoustic"] += proposals.durations[rows, choices]
+        moved["anchor"] &= choices == proposals.durations.argmax(1)[rows]
+    moved["last"]["start"], moved["last"]["end"] = frame[rows], frame[rows] + np.maximum(skips, 1)
+    # The blank always advances, and so does a frame's last label: its position is the next frame's.
+    stays = moved["fresh"] & (skips == 0)
+    moved["position"] = np.where(stays, moved["position"] + 1, moved["last"]["end"] * model.most_symbols)
+    return moved
+
+
+def _likely(tree: Tree, durations: LogProbs) -> NDArray[np.bool_]:
+    if tree.pruning.beam == 1:
+        return np.arange(durations.shape[1]) == durations.argmax(1)[:, None]
+    likely: NDArray[np.bool_] = durations >= durations.max(1, keepdims=True) - tree.pruning.token_margin
+    return likely

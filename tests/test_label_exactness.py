@@ -11,7 +11,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-import transformers as tf
 from test_search_exactness import TEXT, parts_of
 from tiny_models import build
 
@@ -23,10 +22,13 @@ from afterword.search.label_decoder import LabelDecoder
 from afterword.text.folding import fold
 
 TEXTS, END, LONGEST = [" a", "b", " Ab", "."], 4, 4
-WEIGHTS = Weights(0.7, 0.4, 0.3, -1.1, -0.2, ilm=0.25, source_lm=0.15, neural_lm=0.35)
-SIGNED = [0.7, 0.4, 0.3, -1.1, -0.2, -0.25, -0.15, 0.35]
+WEIGHTS = Weights(0.7, 0.4, 0.3, -1.1, -0.2, ilm=0.25, source_lm=0.15, neural_lm=0.35, shortfall=0.9)
+SIGNED = [0.7, 0.4, 0.3, -1.1, -0.2, -0.25, -0.15, 0.35, -0.9]
 FAMILIES = ["rnnt", "tdt", "whisper", "moonshine", "speech-llm"]
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +42,7 @@ def noise(seconds, seed):
 
 def chunk_of(model, clip, phrases=()):
     utterance = Utterance("u", phrases=tuple(phrases))
-    return Chunk(utterance, model._encode([clip])[0], True, None, 0.0, len(clip) / 16000, [1.0, 1.0], "de")
+    return Chunk(utterance, model._encode([clip])[0], True, None, 0.0, 8 * len(clip) / 16000, [1.0] * 8, "de")
 
 
 def spelled(tokens):
@@ -65,7 +67,9 @@ def transducer_scores(network, features, clip):
             totals[tokens] = np.logaddexp(totals[tokens], score)
             return
         labels, skips = (part.log_softmax(0).tolist() for part in joint(frame, tokens).tensor_split([5]))
-        for token, (skip, logp) in itertools.product(range(5), zip(durations or [0], skips or [0.0], strict=True)):
+        for token, (skip, logp) in itertools.product(
+            range(5), zip(durations or [0], skips or [0.0], strict=True)
+        ):
             stays = skip == 0 and token != END and on_frame == 0
             after = tokens if token == END else (*tokens, token)
             walk(frame + (0 if stays else max(skip, 1)), int(stays), after, score + labels[token] + logp)
@@ -83,14 +87,19 @@ def attention_logits(family, network, processor, clip, tokens, deaf):
     many = len(tokens)
     if family == "speech-llm":
         inputs = processor.apply_transcription_request(clip)
-        prompt, audio = inputs.pop("input_ids"), {name: inputs[name] for name in ("input_features", "input_features_mask")}
+        prompt, audio = (
+            inputs.pop("input_ids"),
+            {name: inputs[name] for name in ("input_features", "input_features_mask")},
+        )
         embedded = network.get_input_embeddings()(prompt)[0]
         embedded[prompt[0] == 5] = network.get_audio_features(**audio).pooler_output
         embedded = embedded[prompt[0] != 5] if deaf else embedded
         whole = torch.cat([embedded.expand(many, -1, -1), network.get_input_embeddings()(tokens)], 1)
         logits = network(inputs_embeds=whole).logits[:, len(embedded) - 1 :]
         return torch.cat([logits[..., :END], logits[..., END:].logsumexp(-1, keepdim=True)], -1)
-    features = getattr(processor, "feature_extractor", processor)([clip], sampling_rate=16000, return_tensors="pt")
+    features = getattr(processor, "feature_extractor", processor)(
+        [clip], sampling_rate=16000, return_tensors="pt"
+    )
     heard = network.get_encoder()(features[network.main_input_name])
     heard.last_hidden_state = (heard.last_hidden_state * (not deaf)).expand(many, -1, -1)
     opening = torch.tensor([5, 7, 10, 12] if family == "whisper" else [END]).expand(many, -1)
@@ -103,12 +112,15 @@ def attention_scores(family, network, processor, clip):
     for length in range(LONGEST + 1):
         sequences = list(itertools.product(range(END), repeat=length))
         ended = torch.tensor([[*tokens, END] for tokens in sequences])
-        logits = (attention_logits(family, network, processor, clip, ended[:, :-1], deaf) for deaf in (False, True))
+        logits = (
+            attention_logits(family, network, processor, clip, ended[:, :-1], deaf) for deaf in (False, True)
+        )
         scores = (each.log_softmax(-1).gather(2, ended[..., None]).sum((1, 2)).tolist() for each in logits)
         found |= zip(sequences, zip(*scores, strict=True), strict=True)
     return found
 
 
+@functools.cache
 def neural_score(network, tokenizer, tokens):
     pieces = [piece for token in tokens for piece in tokenizer.encode(TEXTS[token], add_special_tokens=False)]
     ids = torch.tensor([tokenizer.eos_token_id, *pieces, tokenizer.eos_token_id])
@@ -122,15 +134,22 @@ def test_equals_exhaustive_search(tiny, monkeypatch, family, neural, device):
     name, network, processor, *_ = tiny(family)
     model = load_model(name, device, torch.float32)
     monkeypatch.setattr(model, "most_tokens", lambda _: LONGEST)
-    clips, lists = [noise(0.16, 0), noise(0.24 if family == "tdt" else 0.1, 1)], [["a ab", "abb"], ["ab", "b a"]]
+    clips, lists = (
+        [noise(0.16, 0), noise(0.24 if family == "tdt" else 0.1, 1)],
+        [["a ab", "abb"], ["ab", "b a"]],
+    )
     clips = [np.pad(clip, (0, max(0, 3200 - len(clip)))) for clip in clips]
-    chunks = [chunk_of(model, clip, phrases if neural else ()) for clip, phrases in zip(clips, lists, strict=True)]
+    chunks = [
+        chunk_of(model, clip, phrases if neural else ()) for clip, phrases in zip(clips, lists, strict=True)
+    ]
     lm, source = NgramModel.train(TEXT, 3), NgramModel.train(TEXT[::-2], 2)
     if neural:
         neural_lm = CausalLM(tiny(neural)[0], model.labels, model.end, device, torch.float32)
-        decoder = LabelDecoder(model, lm, WEIGHTS, source_lm=source, neural_lm=neural_lm, pruning=Pruning.none())
+        decoder = LabelDecoder(
+            model, lm, WEIGHTS, source_lm=source, neural_lm=neural_lm, pruning=Pruning.none()
+        )
     else:
-        decoder = LabelDecoder(model, weights=Weights(length=0), pruning=Pruning.none())
+        decoder = LabelDecoder(model, weights=Weights(length=0, shortfall=0), pruning=Pruning.none())
     for clip, chunk, found in zip(clips, chunks, decoder.transcripts(chunks, 10_000), strict=True):
         own = (
             transducer_scores(network, processor, clip)
@@ -141,9 +160,10 @@ def test_equals_exhaustive_search(tiny, monkeypatch, family, neural, device):
         for tokens, (acoustic, prior) in own.items():
             folded = fold(spelled(tokens))
             parts = [0, len(folded.split()), 0, 0, 0, 0, 0, 0]
+            parts.append(max(0, 1.5 * chunk.seconds - max(parts[1], len("".join(folded.split())) / 4.5)))
             if neural:
                 parts[:5] = parts_of(folded, lm, chunk.utterance.phrases)
-                parts[5:] = prior, source.score(folded), neural_score(*tiny(neural)[1:], tokens)
+                parts[5:8] = prior, source.score(folded), neural_score(*tiny(neural)[1:], tokens)
             scores = (acoustic + (np.dot(parts, SIGNED) if neural else 0), acoustic, *parts)
             words = " ".join(folded.split())
             expected[words] = max(expected.get(words, (scores, "")), (scores, spelled(tokens).strip()))

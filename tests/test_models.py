@@ -51,7 +51,8 @@ def noise(seconds, seed=0):
 @pytest.mark.parametrize(
     ("family", "hop"), [("wav2vec2", 320), ("hubert", 320), ("parakeet", 1280), ("w2v-bert", 320)]
 )
-def test_batching_does_not_change_the_output(tmp_path, all_is_speech, family, hop, device):
+def test_batching_does_not_change_the_output(tmp_path, monkeypatch, family, hop, device):
+    monkeypatch.setattr(pipeline, "_is_speechless", lambda *_: False)
     model = CTCModel(build(tmp_path, family), device)
     assert (model.hop, model.can_pad) == (hop, family != "wav2vec2")
     lengths = [2.0, 0.01, 1.83, 2.0, 1.71]

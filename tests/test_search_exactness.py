@@ -67,7 +67,9 @@ def test_equals_brute_force(alphabet, unit, listed, called):
             unknown = parts_of(folded, lm, listed + called)[3:]
             parts = (*parts[:2], np.diff(gains).max(0).sum(), *unknown)
             total = expected[folded] + np.dot(parts, [0.7, 0.4, 0.3, -1.1, -0.2])
-            assert hypothesis.scores == pytest.approx((total, expected[folded], *parts, 0, 0, 0), abs=1e-4), folded
+            assert hypothesis.scores == pytest.approx(
+                (total, expected[folded], *parts, 0, 0, 0, 0), abs=1e-4
+            ), folded
         totals = [hypothesis.scores.total for hypothesis in found]
         assert np.diff(totals).max() < 1e-9
         assert decoder.decode(emissions, called).text == found[0].text

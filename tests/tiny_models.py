@@ -6,7 +6,16 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 WORDS = ["Ġa", "b", "ĠAb", "."]
 SMALL = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
-WHISPER_TAGS = ["startoftranscript", "en", "de", "hi", "translate", "transcribe", "startofprev", "notimestamps"]
+WHISPER_TAGS = [
+    "startoftranscript",
+    "en",
+    "de",
+    "hi",
+    "translate",
+    "transcribe",
+    "startofprev",
+    "notimestamps",
+]
 CHAT = (
     "{% for part in messages[0].content %}{{ '<|pad|>' if part.type == 'audio' else ' a' }}{% endfor %}"
     "{{ 'b' }}"
@@ -50,12 +59,18 @@ def whisper():
 
 def moonshine():
     config = tf.MoonshineConfig(
-        **{f"{side}_num_{name}": 2 for side in ("encoder", "decoder") for name in ("hidden_layers", "attention_heads")},
+        **{
+            f"{side}_num_{name}": 2
+            for side in ("encoder", "decoder")
+            for name in ("hidden_layers", "attention_heads")
+        },
         **{"hidden_size": 16, "intermediate_size": 16, "vocab_size": 5, "max_position_embeddings": 20},
         **dict.fromkeys(("decoder_start_token_id", "bos_token_id", "eos_token_id"), 4),
     )
     features = tf.Wav2Vec2FeatureExtractor(do_normalize=False)
-    return tf.MoonshineForConditionalGeneration(config), tf.Wav2Vec2Processor(features, tokenizer_of(WORDS, "</s>"))
+    return tf.MoonshineForConditionalGeneration(config), tf.Wav2Vec2Processor(
+        features, tokenizer_of(WORDS, "</s>")
+    )
 
 
 def speech_llm():
@@ -73,7 +88,12 @@ def speech_llm():
 
 def causal_lm(words=WORDS):
     config = tf.GPT2Config(
-        vocab_size=len(words) + 1, n_embd=16, n_layer=2, n_head=2, bos_token_id=len(words), eos_token_id=len(words)
+        vocab_size=len(words) + 1,
+        n_embd=16,
+        n_layer=2,
+        n_head=2,
+        bos_token_id=len(words),
+        eos_token_id=len(words),
     )
     return tf.GPT2LMHeadModel(config), tokenizer_of(words, "</s>", eos_token="</s>")
 

@@ -42,7 +42,9 @@ class CTCEngine:
     def __init__(self, model: CTCModel, recipe: Recipe, pruning: dict[str, Any]) -> None:
         for name, given in (("prompt", recipe.prompt), ("neural LM", recipe.neural_lm)):
             if given:
-                raise InputError(f"is a CTC model, which takes no {name}. Use an n-gram model and phrases", model.name)
+                raise InputError(
+                    f"is a CTC model, which takes no {name}. Use an n-gram model and phrases", model.name
+                )
         self._model, frame_seconds = model, model.hop / model.rate
         self._searches = bool(recipe.lm or recipe.phrases or recipe.pruning or pruning)
         self._greedy = CTCDecoder(model.labels, model.blank, beam=1, frame_seconds=frame_seconds)
@@ -56,12 +58,16 @@ class CTCEngine:
             frame_seconds=frame_seconds,
         )
 
-    def listen(self, utterances: Iterable[Utterance], on_audio: OnAudio, language_of: LanguageOf) -> Iterator[Chunk]:
+    def listen(
+        self, utterances: Iterable[Utterance], on_audio: OnAudio, language_of: LanguageOf
+    ) -> Iterator[Chunk]:
         return emissions(self._model, utterances, on_audio)
 
     def transcripts(self, chunks: Iterable[Chunk], nbest: int = 1) -> Iterator[Transcript]:
         """Decode greedily, as the model's makers do, where there is nothing to add."""
-        return self._decode(chunks, nbest, lambda utterance: self._searches or nbest != 1 or bool(utterance.phrases))
+        return self._decode(
+            chunks, nbest, lambda utterance: self._searches or nbest != 1 or bool(utterance.phrases)
+        )
 
     def baselines(self, chunks: Iterable[Chunk]) -> Baselines:
         return Baselines([each.text for each in self._decode(_unbiased(chunks), 1, lambda _: False)], None)
@@ -74,9 +80,13 @@ class CTCEngine:
                 frames.append(np.concatenate(held))
                 lists.append(chunk.utterance.phrases)
                 held = []
-        self.decoder = self.decoder.tune(frames, references, lists, normalizer=tokenizer.normalizer, unit=tokenizer.unit)
+        self.decoder = self.decoder.tune(
+            frames, references, lists, normalizer=tokenizer.normalizer, unit=tokenizer.unit
+        )
 
-    def _decode(self, chunks: Iterable[Chunk], nbest: int, searches: Callable[[Utterance], bool]) -> Iterator[Transcript]:
+    def _decode(
+        self, chunks: Iterable[Chunk], nbest: int, searches: Callable[[Utterance], bool]
+    ) -> Iterator[Transcript]:
         stream = None
         for utterance, frames, final, error, *_ in chunks:
             if frames is not None:
@@ -102,7 +112,7 @@ class LabelEngine:
             recipe.phrases,
             source_lm=recipe.source_lm,
             neural_lm=neural_lm,
-            pruning=replace(recipe.pruning or Pruning.for_labels(), **pruning),
+            pruning=replace(recipe.pruning or Pruning.for_labels(bool(model.transduction)), **pruning),
             prompt=recipe.prompt,
         )
 
@@ -122,21 +132,27 @@ class LabelEngine:
         odd = {u.id: i for i, (u, language) in enumerate(detected) if language != usual}
         made = []
         for language in (None, usual):
-            found = plain.transcripts(_spoken_in(language, (each for each in chunks if each.utterance.id in odd)))
+            found = plain.transcripts(
+                _spoken_in(language, (each for each in chunks if each.utterance.id in odd))
+            )
             made.append(sum(errors.of([(odd[each.id], each.text) for each in found])))
         self.language = usual if made[1] < made[0] else None
 
     def baselines(self, chunks: Iterable[Chunk]) -> Baselines:
         plain = self.decoder.plain()
         greedy = plain.using(pruning=replace(plain.pruning, beam=1))
-        return Baselines(*([each.text for each in decoder.transcripts(_unbiased(chunks))] for decoder in (greedy, plain)))
+        return Baselines(
+            *([each.text for each in decoder.transcripts(_unbiased(chunks))] for decoder in (greedy, plain))
+        )
 
     def tune(self, chunks: Iterable[Chunk], references: Sequence[str], tokenizer: Tokenizer) -> None:
         decoder, recipe, errors = self.decoder, self._recipe, ErrorCounter(references, tokenizer)
         self._settle_language(chunks, errors)
 
         def decode(weights: Weights, nbest: int) -> list[Hypothesis]:
-            found = decoder.using(weights, all_parts=True).transcripts(_spoken_in(self.language, chunks), nbest)
+            found = decoder.using(weights, all_parts=True).transcripts(
+                _spoken_in(self.language, chunks), nbest
+            )
             return [each.hypothesis for each in found if each.hypothesis]
 
         bias = bool(recipe.phrases) or any(chunk.utterance.phrases for chunk in chunks)
@@ -159,11 +175,16 @@ Engine: TypeAlias = CTCEngine | LabelEngine
 def engine_for(model: Model, recipe: Recipe, pruning: dict[str, Any]) -> Engine:
     """`pruning` holds fields that replace the recipe's, unless they are None."""
     given = {name: value for name, value in pruning.items() if value is not None}
-    return CTCEngine(model, recipe, given) if isinstance(model, CTCModel) else LabelEngine(model, recipe, given)
+    return (
+        CTCEngine(model, recipe, given) if isinstance(model, CTCModel) else LabelEngine(model, recipe, given)
+    )
 
 
 def _spoken_in(language: str | None, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-    return (each._replace(language=language) if language and not each.utterance.language else each for each in chunks)
+    return (
+        each._replace(language=language) if language and not each.utterance.language else each
+        for each in chunks
+    )
 
 
 def _unbiased(chunks: Iterable[Chunk]) -> Iterator[Chunk]:

@@ -64,7 +64,9 @@ class Recipe:
         lm = NgramModel.load(folder / _LM) if has_lm else None
         phrases = tuple(read_phrases(folder / _PHRASES)) if has_phrases else ()
         source = NgramModel.load(folder / _SOURCE_LM) if has_source else None
-        return cls(str(model), lm, phrases, weights, pruning or None, str(note), source, neural_lm, language, prompt)
+        return cls(
+            str(model), lm, phrases, weights, pruning or None, str(note), source, neural_lm, language, prompt
+        )
 
     def save(self, folder: Path) -> None:
         """Write the folder whole or not at all, for its owner's eyes only, replacing an earlier recipe."""

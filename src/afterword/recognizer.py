@@ -65,7 +65,9 @@ class Recognizer:
             recipe = replace(recipe, phrases=(), weights=replace(recipe.weights, bias=None))
         recipe = replace(recipe, phrases=recipe.phrases + added)
         if neural_lm is not None:
-            recipe = replace(recipe, neural_lm=model_name(neural_lm), weights=replace(recipe.weights, neural_lm=None))
+            recipe = replace(
+                recipe, neural_lm=model_name(neural_lm), weights=replace(recipe.weights, neural_lm=None)
+            )
         if prompt is not None:
             recipe = replace(recipe, prompt=prompt)
         if weights is not None:
@@ -87,7 +89,9 @@ class Recognizer:
         """Yield the transcripts in order, as they are finished."""
         return self.engine.transcripts(self.listen(utterances, "Transcribing", progress), nbest)
 
-    def listen(self, utterances: Sequence[Utterance], task: str, progress: Progress | None) -> Iterator[Chunk]:
+    def listen(
+        self, utterances: Sequence[Utterance], task: str, progress: Progress | None
+    ) -> Iterator[Chunk]:
         """Run the acoustic model once over each utterance."""
         from afterword.audio.reading import duration
 

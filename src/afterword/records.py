@@ -38,6 +38,9 @@ class Chunk(NamedTuple):
     speech: Sequence[float] = ()  # its probability, at even steps
     language: str | None = None  # as given, or as the model detected it
 
+    def speech_seconds(self, least_probability: float) -> float:
+        return self.seconds * sum(p > least_probability for p in self.speech) / max(1, len(self.speech))
+
 
 class Phrase(NamedTuple):
     """An entry of a phrase list. `weight` multiplies its bonus."""
@@ -78,6 +81,7 @@ class Scores(NamedTuple):
     ilm: float = 0.0  # the model's own prior; like the next two, 0 unless it was used
     source_lm: float = 0.0
     neural_lm: float = 0.0
+    shortfall: float = 0.0  # words fewer than slow speech would have; 0 for CTC
 
 
 class Hypothesis(NamedTuple):

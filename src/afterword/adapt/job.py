@@ -133,7 +133,9 @@ def adapt_model(
         why = "Adapting made the test set worse" if helps else "Nothing helped on the dev set"
         recipe = replace(unadapted, note=f"{why}, so the recipe is the unadapted model.")
         if not helps:
-            rows = "the second row is a plain beam search" if over_beam else "both rows show the model as it was"
+            rows = (
+                "the second row is a plain beam search" if over_beam else "both rows show the model as it was"
+            )
             job.notes.append(f"No adapted system was tested: {rows}.")
     recipe.save(Path(output))
     return Adaptation(
@@ -209,7 +211,9 @@ class _Job:
             why = "it gained nothing on the dev set" if beam else "a CTC model has no prior to remove"
             self.notes.append(f"The source text is not used: {why}.")
         if engine.language:
-            self.notes.append(f"Detecting the language cost errors, so the recipe takes it to be {engine.language}.")
+            self.notes.append(
+                f"Detecting the language cost errors, so the recipe takes it to be {engine.language}."
+            )
         if after.keywords and not after.keywords.reference_words and recipe.phrases:
             self.notes.append(
                 "No listed phrase is spoken in the dev set, so it could not show what they gain."
@@ -230,7 +234,10 @@ class _Job:
             self._progress.begin("Decoding the test set")
             greedy, beam = engine.baselines(chunks)
             new = [each.text for each in engine.transcripts(chunks)] if adapted else beam or greedy
-        scorer, gain = Scorer(References.of_utterances(heard, self._scoring, path), self._scoring), self._scoring.gain
+        scorer, gain = (
+            Scorer(References.of_utterances(heard, self._scoring, path), self._scoring),
+            self._scoring.gain,
+        )
         before, after = scorer.score(System(greedy, "unadapted")), scorer.score(System(new, "adapted"))
         over_beam = compare_scores([scorer.score(System(beam, "beam search")), after], gain) if beam else None
         changes = changed_words(before.aligned or (), after.aligned or ())

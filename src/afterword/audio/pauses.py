@@ -1,12 +1,12 @@
 """Cutting a stream of samples at its pauses, for models that take in one stretch of speech at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.audio.reading import Samples
+from afterword.audio import Samples
 
 Probabilities: TypeAlias = NDArray[np.float32]  # of speech, one for each FRAME_SECONDS
 
@@ -14,6 +14,7 @@ FRAME_SECONDS = 0.032
 LONGEST_SECONDS = 30
 
 _SPEECH = 0.4  # over four frames. Speech under louder noise still passes it, and wind does not
+_SURE, _FEWEST_SURE_FRAMES = 0.95, 3  # distant babble seldom gets there
 _MARGIN_FRAMES = 24  # kept on each side of speech
 _LONG_PAUSE_FRAMES = 64  # a shorter pause at an edge is left as it is
 _PAUSE_FRAMES = 21
@@ -28,7 +29,10 @@ class Stretch(NamedTuple):
 
 
 def stretches(
-    blocks: Iterable[Samples], rate: int, detect: Callable[[Samples, int], Probabilities], seconds: int = LONGEST_SECONDS
+    blocks: Iterable[Samples],
+    rate: int,
+    detect: Callable[[Samples, int], Probabilities],
+    seconds: int = LONGEST_SECONDS,
 ) -> Iterator[Stretch]:
     """Yield stretches of at most `seconds`, without long pauses at their edges."""
     hop, longest = round(FRAME_SECONDS * rate), seconds * rate
@@ -45,20 +49,27 @@ def stretches(
         cut = len(speech) if final else _cut(speech[: longest // hop])
         first, last = _without_edges(speech[:cut])
         covers = min(cut * hop, len(held))
-        yield Stretch(held[first * hop : last * hop], speech[first:last], position + first * hop, covers, final)
+        yield Stretch(
+            held[first * hop : last * hop], speech[first:last], position + first * hop, covers, final
+        )
         if final:
             return
         held, position = held[covers:], position + covers
 
 
-def spoken(speech: Probabilities) -> NDArray[np.intp]:
+def _spoken(speech: Probabilities) -> NDArray[np.intp]:
     """Return the frames that hold speech."""
     return np.flatnonzero(_smoothed(speech, 4)[: len(speech)] >= _SPEECH)
 
 
+def is_doubtful(speech: Probabilities | Sequence[float]) -> bool:
+    """Whether it takes the recognizer to tell if anybody speaks here."""
+    return bool(np.count_nonzero(np.greater(speech, _SURE)) < _FEWEST_SURE_FRAMES)
+
+
 def _cut(speech: Probabilities) -> int:
     """Choose the frame at which a full window ends."""
-    frames = spoken(speech)
+    frames = _spoken(speech)
     start = frames[0] if len(frames) else len(speech)
     if start > _LONG_PAUSE_FRAMES:  # the next window starts with the speech, to hold as much as it can
         return int(start) - _MARGIN_FRAMES
@@ -69,7 +80,7 @@ def _cut(speech: Probabilities) -> int:
 
 
 def _without_edges(speech: Probabilities) -> tuple[int, int]:
-    frames = spoken(speech)
+    frames = _spoken(speech)
     if not len(frames):
         return 0, 0
     first, last = int(frames[0]), int(frames[-1]) + 1

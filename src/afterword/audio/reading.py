@@ -4,15 +4,12 @@ import itertools
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeAlias
 
 import av
 import numpy as np
-from numpy.typing import NDArray
 
+from afterword.audio import Samples
 from afterword.errors import InputError, counted, warn
-
-Samples: TypeAlias = NDArray[np.float32]
 
 _PREROLL_SECONDS = 1.0  # codecs need a run-up after a seek
 _SHORTEST_GAP_SECONDS, _LONGEST_GAP_SECONDS = 0.25, 3600  # less is jitter; more is a clock that jumped

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from afterword.audio.reading import Samples
+from afterword.audio import Samples
 
 
 def windows(blocks: Iterable[Samples], length: int, overlap: int) -> Iterator[tuple[Samples, bool]]:

@@ -15,7 +15,9 @@ Lm = Annotated[Path | None, Option(help="An n-gram model, native or ARPA.", meta
 NeuralLm = Annotated[
     str | None, Option(help="A causal LM whose tokenizer is like the model's. Not for CTC.", metavar="NAME")
 ]
-Prompt = Annotated[str | None, Option(help="For Whisper: text that the speech seems to follow.", metavar="TEXT")]
+Prompt = Annotated[
+    str | None, Option(help="For Whisper: text that the speech seems to follow.", metavar="TEXT")
+]
 Order = Annotated[int, Option(help="The length of the longest n-grams.", metavar="N")]
 PhraseFile = Annotated[
     Path | None,

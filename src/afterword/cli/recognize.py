@@ -32,7 +32,9 @@ def adapt(
     phrases: options.PhraseFile = None,
     source_text: Annotated[
         list[Path] | None,
-        Option(help="Text like the model's training transcripts, to subtract. Not for CTC.", metavar="FILE..."),
+        Option(
+            help="Text like the model's training transcripts, to subtract. Not for CTC.", metavar="FILE..."
+        ),
     ] = None,
     neural_lm: options.NeuralLm = None,
     prompt: options.Prompt = None,
@@ -82,7 +84,8 @@ def transcribe(
     phrases: options.PhraseFile = None,
     neural_lm: options.NeuralLm = None,
     language: Annotated[
-        str | None, Option(help="Such as en. Default: the language column, the recipe's, or detected.", metavar="CODE")
+        str | None,
+        Option(help="Such as en. Default: the language column, the recipe's, or detected.", metavar="CODE"),
     ] = None,
     prompt: options.Prompt = None,
     beam: Annotated[int | None, Option(help="Hypotheses kept per step; 1 is greedy.", metavar="N")] = None,
@@ -122,7 +125,17 @@ def transcribe(
 
     with ProgressBar() as progress:
         progress.begin("Loading the model")
-        recognizer = Recognizer.load(model, lm=lm, phrases=phrases, beam=beam, device=device, language=language, prompt=prompt, neural_lm=neural_lm, patience=patience)
+        recognizer = Recognizer.load(
+            model,
+            lm=lm,
+            phrases=phrases,
+            beam=beam,
+            device=device,
+            language=language,
+            prompt=prompt,
+            neural_lm=neural_lm,
+            patience=patience,
+        )
         results = readable(recognizer.transcripts(utterances, nbest, progress))
         if output:
             with writing(output) as file:

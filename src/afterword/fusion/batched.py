@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 
 from afterword.compiled import Record, Records, array_at, hot, index, kernel, read_only
 from afterword.fusion.advance import (
+    PART_FIELDS,
     Fusion,
+    State,
     add_parts,
     advance,
     initial_state,
@@ -22,8 +24,6 @@ from afterword.fusion.advance import (
     set_state,
     state_of,
     weigh,
-    PART_FIELDS,
-    State,
 )
 from afterword.fusion.spelling import Alphabet, Spelling, tabulate
 from afterword.fusion.weights import Parts
@@ -76,7 +76,8 @@ def spell_by_character(texts: Sequence[str]) -> tuple[Characters, Spelling, Alph
     columns[codes] = [pieces.setdefault(text, len(pieces)) for text in stand_ins]
     spelling = tabulate(list(pieces))
     starts = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    table = Characters(np.frombuffer(b"".join(encoded), np.uint8), *map(read_only, (starts, columns, letters)))
+    text = np.frombuffer(b"".join(encoded), np.uint8)
+    table = Characters(text, read_only(starts), read_only(columns), read_only(letters))
     return table, spelling, Alphabet(np.union1d(letters[letters > 0], spelling.symbols))
 
 

@@ -71,7 +71,7 @@ def build_lexicon(lm: NgramModel, alphabet: Alphabet) -> Lexicon:
 
 
 def _titles(lm: NgramModel, nodes: Records, spellings: list[str], ids: NDArray[np.uint32]) -> list[int]:
-    """Find the titles that the LM's text did not write with a full stop. Those it did, it expects one after."""
+    """Find the titles that the LM's text wrote without a full stop. After the others it expects an end."""
     scored_as = {word: ids[i] for i, word in enumerate(spellings) if word in BEFORE_A_NAME}
     return [
         _find(nodes, code_points(word))

@@ -12,9 +12,10 @@ from afterword.errors import InputError
 class Weights:
     """total = acoustic + lm * lm + length * words + bias * bias
     + unknown_word * unknown_words + unknown_character * unknown_characters
-    - ilm * ilm - source_lm * source_lm + neural_lm * neural_lm
+    - ilm * ilm - source_lm * source_lm + neural_lm * neural_lm - shortfall * shortfall
 
-    The last three are for transducers and attention models. A weight left as None takes a default that suits the language model and the labels.
+    The last four are for transducers and attention models. A weight left as None takes a default that suits
+    the language model and the recognizer.
     """
 
     lm: float | None = None
@@ -25,6 +26,7 @@ class Weights:
     ilm: float | None = None
     source_lm: float | None = None
     neural_lm: float | None = None
+    shortfall: float | None = None
 
     def __post_init__(self) -> None:
         for field, value in zip(fields(self), astuple(self), strict=True):
@@ -66,7 +68,7 @@ TRANSDUCER = Defaults(
 )
 # An attention model is not bound to the audio, so a large reward makes it write phrases that nobody said.
 ATTENTION = Defaults(
-    Parts(0.0, 0.5, 0.2, 0.0, 0.0), Parts(0.07, 0.7, 0.2, 0.0, -0.05), Parts(0.15, 1.0, 0.2, 0.0, -0.1)
+    Parts(0.0, 0.25, 0.2, 0.0, 0.0), Parts(0.07, 0.45, 0.2, -0.5, 0.0), Parts(0.15, 1.0, 0.2, -0.5, 0.0)
 )
 
 _SMALL_LM_RATE, _LARGE_LM_RATE = 0.03, 0.003  # the expected unknown-word rates at those ends

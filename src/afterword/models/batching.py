@@ -5,8 +5,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from afterword.audio import Samples
 from afterword.audio.pauses import Stretch
-from afterword.audio.reading import Samples, read_blocks
+from afterword.audio.reading import read_blocks
 from afterword.errors import InputError
 from afterword.records import Utterance
 

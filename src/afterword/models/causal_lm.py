@@ -20,13 +20,20 @@ class CausalLM(Pretrained):
     """Meets `NeuralLM`. A label that the LM lacks is given to it in the LM's own pieces."""
 
     def __init__(
-        self, name: str, labels: Sequence[str], end: int, device: str = "auto", dtype: torch.dtype | None = None
+        self,
+        name: str,
+        labels: Sequence[str],
+        end: int,
+        device: str = "auto",
+        dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__(name, device, dtype)
         if type(self._load(transformers.AutoConfig)) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
             raise InputError("is not a causal language model such as GPT-2", name)
         tokenizer = self._load(transformers.AutoTokenizer)
-        own = {text: i for i, text in enumerate(label_texts(labels_of(tokenizer, len(tokenizer)), -1)) if text}
+        own = {
+            text: i for i, text in enumerate(label_texts(labels_of(tokenizer, len(tokenizer)), -1)) if text
+        }
         texts = label_texts(labels, end)
         shared = len(own.keys() & set(texts))
         if shared < _LEAST_SHARED * max(len(own), len(set(texts))) or tokenizer.eos_token_id is None:
@@ -38,7 +45,9 @@ class CausalLM(Pretrained):
         self.pieces = [[own[text]] if text in own else [] for text in texts]
         others = [i for i, text in enumerate(texts) if text and text not in own]
         whole = [texts[i].encode(errors="surrogateescape").decode(errors="replace") for i in others]
-        for i, pieces in zip(others, tokenizer(whole, add_special_tokens=False).input_ids if whole else (), strict=True):
+        for i, pieces in zip(
+            others, tokenizer(whole, add_special_tokens=False).input_ids if whole else (), strict=True
+        ):
             self.pieces[i] = pieces
         self.eos, self.line_end = tokenizer.eos_token_id, own.get("\n")
         self.bos = self.eos if tokenizer.bos_token_id is None else tokenizer.bos_token_id
@@ -112,7 +121,9 @@ class _Prefixes:
             cache=cache,
             use_cache=True,
         )
-        new = torch.stack([torch.stack([each.keys[:, :, -1], each.values[:, :, -1]], 1) for each in cache.layers], 1)
+        new = torch.stack(
+            [torch.stack([each.keys[:, :, -1], each.values[:, :, -1]], 1) for each in cache.layers], 1
+        )
         if len(self._memory) < len(self._tokens):
             larger = new.new_zeros(2 * len(self._tokens), *new.shape[1:])
             if len(self._memory):

@@ -8,7 +8,7 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from afterword.audio.reading import Samples
+from afterword.audio import Samples
 from afterword.models.pretrained import Pretrained, labels_of, long_enough
 from afterword.models.speedups import share_positions
 

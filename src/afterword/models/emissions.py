@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from afterword.audio.pauses import Stretch, spoken
-from afterword.audio.reading import Samples
+from afterword.audio import Samples
+from afterword.audio.pauses import Stretch, is_doubtful
 from afterword.audio.windows import windows
 from afterword.models.batching import pools, run_batched
 from afterword.models.ctc import CTCModel, Emissions
@@ -13,6 +13,8 @@ from afterword.models.vad import speech_probabilities
 from afterword.records import Chunk, Utterance
 
 WINDOW_SECONDS, OVERLAP_SECONDS = 24, 4
+
+_SURE_TOKEN = 0.7
 
 
 def emissions(
@@ -47,8 +49,15 @@ def emissions(
 
 
 def _is_speechless(model: CTCModel, window: Stretch, frames: Emissions) -> bool:
-    """Models scale their input up, and then hear stray letters in silence, hiss and hum."""
-    return not len(spoken(window.speech))
+    """Models scale their input up, and then hear stray letters in silence, hum and babble.
+
+    The detector doubts whispers and speech buried in noise too, but there the model hears much more.
+    """
+    if not window.speech.any():
+        return True
+    written = frames.max(1)[frames.argmax(1) != model.blank]
+    few = len(written) <= max(2, len(window.samples) // model.rate)
+    return is_doubtful(window.speech) and bool(few or np.exp(written).mean() < _SURE_TOKEN)
 
 
 def _seam(before: Emissions, after: Emissions, blank: int) -> int:

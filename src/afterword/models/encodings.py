@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from afterword.audio import Samples
 from afterword.audio.pauses import LONGEST_SECONDS, stretches
-from afterword.audio.reading import Samples
 from afterword.errors import InputError
 from afterword.models.batching import Piece, pools, run_batched
 from afterword.models.pretrained import Pretrained
@@ -51,8 +51,13 @@ class EncoderModel(Pretrained, abc.ABC):
         """Only a model that must be told the language needs to."""
         return None
 
-    def listen(self, utterances: Iterable[Utterance], on_audio: Callable[[float], None], language_of: Callable[[Utterance], str | None]) -> Iterator[Chunk]:
-        """Yield every utterance's chunks, in order. `on_audio` is told the seconds that each batch covered."""
+    def listen(
+        self,
+        utterances: Iterable[Utterance],
+        on_audio: Callable[[float], None],
+        language_of: Callable[[Utterance], str | None],
+    ) -> Iterator[Chunk]:
+        """Yield every utterance's chunks, in order. `on_audio` is told the seconds that a batch covered."""
         rate, language = self.rate, None  # as given, or detected in the utterance's first speech
         for pool in pools(utterances, rate, lambda blocks: stretches(blocks, rate, speech_probabilities)):
             results = run_batched(pool, self._encode, rate, self.device.type, self.can_pad, on_audio)
@@ -71,7 +76,9 @@ class EncoderModel(Pretrained, abc.ABC):
 
     def _in_parts(self, piece: Piece, language: str | None) -> Iterator[Chunk]:
         whole = piece.audio
-        for part in stretches([whole.samples], self.rate, speech_probabilities, self.longest_seconds(language)):
+        for part in stretches(
+            [whole.samples], self.rate, speech_probabilities, self.longest_seconds(language)
+        ):
             placed = part._replace(start=whole.start + part.start, final=whole.final and part.final)
             frames = self._encode([part.samples])[0] if len(part.samples) else None
             yield self._chunk(piece._replace(audio=placed), frames, language)
@@ -85,7 +92,9 @@ class EncoderModel(Pretrained, abc.ABC):
 
     def _encode(self, clips: list[Samples]) -> list[NDArray[Any]]:
         with torch.inference_mode():  # NumPy has no bfloat16, so chunks hold the bytes
-            return [states.cpu().contiguous().view(torch.uint8).numpy().copy() for states in self.encode(clips)]
+            return [
+                states.cpu().contiguous().view(torch.uint8).numpy().copy() for states in self.encode(clips)
+            ]
 
 
 def proposals_of(logps: torch.Tensor, count: int, durations: torch.Tensor | None = None) -> Proposals:
@@ -94,7 +103,9 @@ def proposals_of(logps: torch.Tensor, count: int, durations: torch.Tensor | None
         best, tokens = logps.max(1, keepdim=True)  # of equals the first, as greedy decoding takes
     else:
         best, tokens = logps.topk(count)
-    packed = torch.cat([tokens.float(), best, best[:, :0] if durations is None else durations], 1).cpu().numpy()
+    packed = (
+        torch.cat([tokens.float(), best, best[:, :0] if durations is None else durations], 1).cpu().numpy()
+    )
     if np.isnan(packed).any():
         raise InputError("the model's output holds NaN. Its weights may be damaged")
     return Proposals(packed[:, :count].astype(np.int64), packed[:, count : 2 * count], packed[:, 2 * count :])

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 import transformers
 
-from afterword.audio.reading import Samples
+from afterword.audio import Samples
 from afterword.models.encodings import EncoderModel
 from afterword.models.pretrained import labels_of, long_enough
 from afterword.models.stepping import AttentionStepper
@@ -20,10 +20,11 @@ _MOST_TOKENS = 448  # for half a minute, as in Whisper
 class _GenerativeModel(EncoderModel):
     frame_seconds = 0.02  # nothing says where a token was heard, so this only rounds its share of the time
     can_pad = False
+    _kind: Any
 
     def __init__(self, name: str, device: str = "auto", dtype: torch.dtype | None = None) -> None:
         super().__init__(name, device, dtype)
-        self.network = self._load_network(transformers.AutoModelForSeq2SeqLM if isinstance(self, SpeechLLM) else transformers.AutoModelForSpeechSeq2Seq)
+        self.network = self._load_network(self._kind)
         self._processor = self._load(transformers.AutoProcessor)
         self.rate = int(self._processor.feature_extractor.sampling_rate)
         self.labels = labels_of(self._processor.tokenizer, self.network.get_output_embeddings().out_features)
@@ -48,10 +49,14 @@ class _GenerativeModel(EncoderModel):
 class EncoderDecoder(_GenerativeModel):
     """The audio reaches the decoder through cross-attention, as in Moonshine."""
 
+    _kind = transformers.AutoModelForSpeechSeq2Seq
+
     def encode(self, clips: Sequence[Samples]) -> list[torch.Tensor]:
         features = self._processor.feature_extractor
         inputs = features(long_enough(clips, self.rate), sampling_rate=self.rate, return_tensors="pt")
-        return list(self.network.get_encoder()(inputs[self.network.main_input_name].to(self.device, self.dtype))[0])
+        return list(
+            self.network.get_encoder()(inputs[self.network.main_input_name].to(self.device, self.dtype))[0]
+        )
 
     def begin(self, chunks: Sequence[Chunk], prompt: str) -> AttentionStepper:
         (chunk,) = chunks
@@ -62,17 +67,23 @@ class EncoderDecoder(_GenerativeModel):
             if cache is not None:
                 cache.self_attention_cache.reorder_cache(rows)
                 for layer in cache.cross_attention_cache.layers:
-                    layer.keys, layer.values = (x[:1].expand(len(rows), -1, -1, -1) for x in (layer.keys, layer.values))
+                    layer.keys, layer.values = (
+                        x[:1].expand(len(rows), -1, -1, -1) for x in (layer.keys, layer.values)
+                    )
             heard = transformers.modeling_outputs.BaseModelOutput(states.expand(len(rows), -1, -1))
             heard.attention_mask = None
             return self.run(encoder_outputs=heard, decoder_input_ids=tokens[:, None], cache=cache)
 
         start = self.tensor(np.array([self.network.generation_config.decoder_start_token_id]))
-        return _Stepper(self, step(None, start, start), step, lambda: self._stepper(torch.zeros_like(states[:1])))
+        return _Stepper(
+            self, step(None, start, start), step, lambda: self._stepper(torch.zeros_like(states[:1]))
+        )
 
 
 class SpeechLLM(_GenerativeModel):
     """The audio is part of a language model's prompt, as in GLM-ASR."""
+
+    _kind = transformers.AutoModelForSeq2SeqLM
 
     def __init__(self, name: str, device: str = "auto", dtype: torch.dtype | None = None) -> None:
         super().__init__(name, device, dtype)
@@ -84,7 +95,9 @@ class SpeechLLM(_GenerativeModel):
     def encode(self, clips: Sequence[Samples]) -> list[torch.Tensor]:
         requests = map(self._request, long_enough(clips, self.rate))
         encode = self.network.get_audio_features
-        return [encode(each["input_features"], each["input_features_mask"]).pooler_output for each in requests]
+        return [
+            encode(each["input_features"], each["input_features_mask"]).pooler_output for each in requests
+        ]
 
     def begin(self, chunks: Sequence[Chunk], prompt: str) -> AttentionStepper:
         (chunk,) = chunks

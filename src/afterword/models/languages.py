@@ -11,9 +11,12 @@ from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 from afterword.errors import InputError
 from afterword.models import DEFAULT_MODEL
 from afterword.text.normalizers import is_english
+from afterword.text.steps import word_set
+
+LATIN_SCRIPT = word_set("cs da de en es et fi fr hr hu it lt lv mt nl pl pt ro sk sl sv")
 
 # Kept here so that the default model is checked offline too.
-_KNOWN = {DEFAULT_MODEL: "bg cs da de el en es et fi fr hr hu it lt lv mt nl pl pt ro ru sk sl sv uk"}
+_KNOWN = {DEFAULT_MODEL: [*LATIN_SCRIPT, "bg", "el", "ru", "uk"]}
 _OTHER_CODES = {"nb": "no", "iw": "he", "jv": "jw", "fil": "tl", "cmn": "zh"}
 _UNKNOWN = ("auto", "und", "unknown", "mul")
 
@@ -40,8 +43,9 @@ class Languages:
         comparable = self._told or self._model in _KNOWN or (self._known and len(code) == 2)
         if comparable and code not in self._known:
             other = "" if len(self._known) > 90 else ", or another model, such as openai/whisper-small"
+            known = " ".join(sorted(self._known))
             raise InputError(
-                f"does not know the language {language!r}{of}. Use one of {' '.join(sorted(self._known))}{other}",
+                f"does not know the language {language!r}{of}. Use one of {known}{other}",
                 self._model,
             )
         return code
@@ -50,9 +54,13 @@ class Languages:
 def _stated_languages(model: str) -> Sequence[str]:
     """Return the languages on a model's card, or none if it does not list them all in two-letter codes."""
     if model in _KNOWN:
-        return _KNOWN[model].split()
+        return _KNOWN[model]
     with contextlib.suppress(Exception):  # no card, no network and bad YAML all raise their own kinds
-        path = Path(model, "README.md") if Path(model).is_dir() else huggingface_hub.hf_hub_download(model, "README.md")
+        path = (
+            Path(model, "README.md")
+            if Path(model).is_dir()
+            else huggingface_hub.hf_hub_download(model, "README.md")
+        )
         listed = (huggingface_hub.metadata_load(path) or {})["language"]
         codes = [code_of(each) for each in ([listed] if isinstance(listed, str) else listed)]
         if all(len(code) == 2 for code in codes):

@@ -11,7 +11,7 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from afterword.audio.reading import Samples
+from afterword.audio import Samples
 from afterword.errors import InputError, some
 
 _SHORTEST_SECONDS = 0.2
@@ -35,7 +35,9 @@ class Pretrained:
         # The mask embedding is used in training only.
         if missing := sorted(key for key in report["missing_keys"] if "masked_spec_embed" not in key):
             goal = "CTC" if kind is transformers.AutoModelForCTC else "this task"
-            raise InputError(f"lacks the weights {some(missing, 2)}. Use a model fine-tuned for {goal}", self.name)
+            raise InputError(
+                f"lacks the weights {some(missing, 2)}. Use a model fine-tuned for {goal}", self.name
+            )
         return network.to(self.device).eval().requires_grad_(False)
 
 

@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 
 import numpy as np
+import regex
 import torch
 import transformers
 
-from afterword.audio.reading import Samples
+from afterword.audio import Samples
 from afterword.models.encodings import EncoderModel, proposals_of
+from afterword.models.languages import LATIN_SCRIPT
 from afterword.models.pretrained import labels_of, load, long_enough
 from afterword.models.speedups import linear, pack_linears, share_positions
 from afterword.records import Chunk
 from afterword.search.protocols import Indices, LogProbs, Proposals, Transduction
+
+_NOT_LATIN = regex.compile(r"\p{Cyrillic}|(?![αβγμ])\p{Greek}")
 
 
 class TransducerModel(EncoderModel):
@@ -32,6 +36,12 @@ class TransducerModel(EncoderModel):
         self.labels = labels_of(self._load(transformers.AutoTokenizer), config.vocab_size)
         self.end, self.rate = int(config.blank_token_id), int(self._features.sampling_rate)
         self.frame_seconds = self._features.hop_length * config.encoder_config.subsampling_factor / self.rate
+        # It cannot be told the language, and may take accented English for Russian. Its script can be barred.
+        not_latin = [i for i, label in enumerate(self.labels) if _NOT_LATIN.search(label)]
+        self.barred = torch.zeros(
+            2, len(self.labels), device=self.device
+        )  # for any language, for a Latin one
+        self.barred[1, not_latin] = -torch.inf
         self.transduction = Transduction(durations, int(config.max_symbols_per_step))
 
     def encode(self, clips: Sequence[Samples]) -> list[torch.Tensor]:
@@ -44,15 +54,17 @@ class TransducerModel(EncoderModel):
         return 8 * super().batch_size(beam)
 
     def begin(self, chunks: Sequence[Chunk], prompt: str) -> "_Joint":
-        return _Joint(self, [self.states_of(chunk.frames) for chunk in chunks])
+        return _Joint(self, chunks)
 
 
 class _Joint:
     """The prediction and joint networks. Each prefix's predictor state is computed once and kept."""
 
-    def __init__(self, model: TransducerModel, encoded: Sequence[torch.Tensor]) -> None:
+    def __init__(self, model: TransducerModel, chunks: Sequence[Chunk]) -> None:
+        encoded = [model.states_of(chunk.frames) for chunk in chunks]
+        self._is_latin = np.array([chunk.language in LATIN_SCRIPT for chunk in chunks])
         self._model, self._predictor, self._joint = model, model.network.decoder, model.network.joint
-        self._frames = torch.cat(list(encoded))
+        self._frames = torch.cat(encoded)
         self._first_frames = np.cumsum([0, *map(len, encoded)])
         # [prefixes, 1 + 2 * layers, width]: the output, then each layer's hidden and cell state
         nothing = self._frames.new_zeros(1, 1 + 2 * self._predictor.lstm.num_layers, self._frames.shape[1])
@@ -70,10 +82,13 @@ class _Joint:
         self._used += len(new)
 
     def propose(self, prefixes: Indices, utterances: Indices, frames: Indices, count: int) -> Proposals:
-        states, heard = self._model.tensor(np.stack([prefixes, self._first_frames[utterances] + frames]))
+        states, heard, script = self._model.tensor(
+            np.stack([prefixes, self._first_frames[utterances] + frames, self._is_latin[utterances]])
+        )
         logits = self._joint(self._states[states, 0], self._frames[heard]).float()
         width = len(self._model.labels)
-        return proposals_of(logits[:, :width].log_softmax(1), count, logits[:, width:].log_softmax(1))
+        labels = logits[:, :width] + self._model.barred[script]
+        return proposals_of(labels.log_softmax(1), count, logits[:, width:].log_softmax(1))
 
     def internal_lm(self) -> "_InternalLM":
         return _InternalLM(self)

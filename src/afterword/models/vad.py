@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from afterword.audio.reading import Samples
+from afterword.audio import Samples
 
 _RATE = 16_000
 _SILENCE = 1e-4  # of full scale: three steps of 16-bit audio
@@ -24,7 +24,9 @@ def speech_probabilities(samples: Samples, rate: int) -> NDArray[np.float32]:
         return np.zeros(-(-len(samples) // 512), np.float32)
     samples = samples - samples.mean()
     loud = max(float(np.percentile(np.abs(samples[::8]), 99.5)), _SILENCE)
-    probabilities: NDArray[np.float32] = _detector().audio_forward((samples * max(1.0, _LEVEL / loud)).clip(-1, 1))
+    probabilities: NDArray[np.float32] = _detector().audio_forward(
+        (samples * max(1.0, _LEVEL / loud)).clip(-1, 1)
+    )
     return probabilities
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 import transformers
 
-from afterword.audio.reading import Samples
+from afterword.audio import Samples
 from afterword.errors import InputError
 from afterword.models.encodings import EncoderModel
 from afterword.models.pretrained import labels_of
@@ -54,7 +54,9 @@ class WhisperModel(EncoderModel):
     def encode(self, clips: Sequence[Samples]) -> list[torch.Tensor]:
         # Every clip is padded to half a minute, and a CPU's cache holds the work of one.
         size = 16 if self.device.type == "cuda" else 1
-        return [states for i in range(0, len(clips), size) for states in self._encode_batch(clips[i : i + size])]
+        return [
+            states for i in range(0, len(clips), size) for states in self._encode_batch(clips[i : i + size])
+        ]
 
     def _encode_batch(self, clips: Sequence[Samples]) -> torch.Tensor:
         encoder, gelu = self.network.model.encoder, torch.nn.functional.gelu
@@ -64,7 +66,9 @@ class WhisperModel(EncoderModel):
         for layer in encoder.layers:
             heads, y = layer.self_attn, layer.self_attn_layer_norm(x)
             projected = heads.q_proj(y).mul_(heads.scaling), heads.k_proj(y), heads.v_proj(y)
-            query, keys, values = (each.unflatten(2, (heads.num_heads, -1)).transpose(1, 2) for each in projected)
+            query, keys, values = (
+                each.unflatten(2, (heads.num_heads, -1)).transpose(1, 2) for each in projected
+            )
             x += heads.out_proj(attend(query, keys, values).transpose(1, 2).flatten(2))
             x += layer.fc2(layer.activation_fn(layer.fc1(layer.final_layer_norm(x))))
         states: torch.Tensor = encoder.layer_norm(x).cpu()
@@ -88,11 +92,13 @@ class WhisperModel(EncoderModel):
         start = self._special["<|startoftranscript|>"]
         hidden = WhisperDecoder(self, self.network, [states], ()).start(np.array([[start]]))
         logits = hidden @ self.network.proj_out.weight[start + 1 : start + 1 + len(self.languages)].T
-        return self.languages[int(logits.argmax())]
+        return str(self.languages[int(logits.argmax())])
 
     def begin(self, chunks: Sequence[Chunk], prompt: str) -> WhisperStepper:
         openings = np.array([self._opening(chunk.language or "en", prompt) for chunk in chunks])
-        stepper = functools.partial(WhisperStepper, self, self.network, self._head, openings, self._barred, self._barred_first)
+        stepper = functools.partial(
+            WhisperStepper, self, self.network, self._head, openings, self._barred, self._barred_first
+        )
         return stepper([self.states_of(chunk.frames) for chunk in chunks], self._timing_heads)
 
     def _opening(self, language: str, prompt: str) -> list[int]:
@@ -100,7 +106,9 @@ class WhisperModel(EncoderModel):
         opening = [self._special[name] for name in ("<|startoftranscript|>", *task, "<|notimestamps|>")]
         if not prompt.strip():
             return opening
-        tokens = self._tokenizer.encode(" " + prompt.strip(), add_special_tokens=False, split_special_tokens=True)
+        tokens = self._tokenizer.encode(
+            " " + prompt.strip(), add_special_tokens=False, split_special_tokens=True
+        )
         if len(tokens) > (most := self.network.config.max_target_positions // 2 - 1):
             cause = f"the prompt has {len(tokens):,} tokens, and Whisper takes {most}"
             raise InputError(f"{cause}. Give a list of words as phrases")

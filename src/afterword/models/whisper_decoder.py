@@ -38,7 +38,9 @@ def attend(
 class WhisperDecoder:
     """Rows are hypotheses, grouped by utterance. Each utterance that has any holds a slot of keys."""
 
-    def __init__(self, model: EncoderModel, network: Any, encoded: Sequence[torch.Tensor], timing: Heads) -> None:
+    def __init__(
+        self, model: EncoderModel, network: Any, encoded: Sequence[torch.Tensor], timing: Heads
+    ) -> None:
         self._tensor, self._decoder, self._timing = model.tensor, network.model.decoder, timing
         config = network.config
         self._shape = config.decoder_attention_heads, config.d_model // config.decoder_attention_heads
@@ -69,18 +71,25 @@ class WhisperDecoder:
         past, self._length = self._length, self._length + tokens.shape[1]
         room = self._length + -self._length % _ROOM
         future = self._heard.new_full((tokens.shape[1], room), -torch.inf).triu_(past + 1)
-        x = self._decoder.embed_tokens(indices[:, 2:]) + self._decoder.embed_positions.weight[past : self._length]
+        x = (
+            self._decoder.embed_tokens(indices[:, 2:])
+            + self._decoder.embed_positions.weight[past : self._length]
+        )
         queries = []
         for i, layer in enumerate(self._decoder.layers):
             self._said[i] = [_with_room(side.index_select(0, indices[:, 0]), room) for side in self._said[i]]
             x += self._recall(layer.self_attn, layer.self_attn_layer_norm(x), self._said[i], future)
             heads = layer.encoder_attn
-            query = heads.q_proj(layer.encoder_attn_layer_norm(x)).mul_(heads.scaling).unflatten(2, self._shape)
+            query = (
+                heads.q_proj(layer.encoder_attn_layer_norm(x)).mul_(heads.scaling).unflatten(2, self._shape)
+            )
             x += heads.out_proj(self._listen(query, self._heard[i, :, : self._open], indices[:, 1], width))
             x += layer.fc2(layer.activation_fn(layer.fc1(layer.final_layer_norm(x))))
             queries.append(query[:, -1])
         if self._timing:
-            self._timing_queries.append(torch.stack([queries[layer][:, head] for layer, head in self._timing], 1))
+            self._timing_queries.append(
+                torch.stack([queries[layer][:, head] for layer, head in self._timing], 1)
+            )
         hidden: torch.Tensor = self._decoder.layer_norm(x[:, -1])
         return hidden
 
@@ -97,22 +106,31 @@ class WhisperDecoder:
         used, firsts, counts = np.unique(slots, return_index=True, return_counts=True)
         seats = np.arange(len(rows)) - firsts[np.searchsorted(used, slots)]
         self._open = len(used)
-        for free, moved in zip(np.setdiff1d(np.arange(len(used)), used), used[used >= len(used)], strict=True):
+        for free, moved in zip(
+            np.setdiff1d(np.arange(len(used)), used), used[used >= len(used)], strict=True
+        ):
             self._heard[:, :, free] = self._heard[:, :, moved]
             slots[slots == moved] = free
         self._slots = slots
         return slots * counts.max() + seats, int(counts.max())
 
-    def _recall(self, heads: Any, x: torch.Tensor, said: list[torch.Tensor], future: torch.Tensor) -> torch.Tensor:
+    def _recall(
+        self, heads: Any, x: torch.Tensor, said: list[torch.Tensor], future: torch.Tensor
+    ) -> torch.Tensor:
         """Self-attention, which adds the new tokens to `said`."""
-        query, *new = (each(x).unflatten(2, self._shape).transpose(1, 2) for each in (heads.q_proj, heads.k_proj, heads.v_proj))
+        query, *new = (
+            each(x).unflatten(2, self._shape).transpose(1, 2)
+            for each in (heads.q_proj, heads.k_proj, heads.v_proj)
+        )
         for side, states in zip(said, new, strict=True):
             side[:, :, self._length - x.shape[1] : self._length] = states
         mixed = attend(query.mul_(heads.scaling), said[0], said[1], future)
         result: torch.Tensor = heads.out_proj(mixed.transpose(1, 2).flatten(2))
         return result
 
-    def _listen(self, query: torch.Tensor, heard: torch.Tensor, places: torch.Tensor, width: int) -> torch.Tensor:
+    def _listen(
+        self, query: torch.Tensor, heard: torch.Tensor, places: torch.Tensor, width: int
+    ) -> torch.Tensor:
         """Cross-attention for [rows, length, heads, width] queries."""
         grid = query.new_zeros(self._open * width, *query.shape[1:]).index_copy_(0, places, query)
         mixed = attend(grid.view(self._open, -1, *self._shape).transpose(1, 2), heard[0], heard[1])
@@ -139,7 +157,9 @@ class WhisperStepper(AttentionStepper):
         self._silence = [torch.zeros_like(encoded[0][:1])] * len(encoded)
         self._decoder = WhisperDecoder(model, network, encoded, timing)
         self._head, self._barred = head, barred
-        super().__init__(model, self._logits(self._decoder.start(openings)).index_fill_(1, barred_first, -torch.inf))
+        super().__init__(
+            model, self._logits(self._decoder.start(openings)).index_fill_(1, barred_first, -torch.inf)
+        )
 
     def _step(self, rows: Indices, tokens: Indices) -> torch.Tensor:
         return self._logits(self._decoder.step(rows, tokens[:, None]))

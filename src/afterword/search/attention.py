@@ -22,11 +22,11 @@ class AttentionSearch:
     Searching again with those as `barred` takes another way at the loop's entry, and allows no other loop.
     """
 
-    def __init__(self, tree: Tree, chunks: Sequence[Chunk], nbest: int, barred: Sequence[Tokens] = ()) -> None:
+    def __init__(
+        self, tree: Tree, chunks: Sequence[Chunk], nbest: int, barred: Sequence[Tokens] = ()
+    ) -> None:
         self._tree, self._chunks, self._nbest, self._barred = tree, chunks, nbest, barred
-        self._speech = [chunk.seconds * float(np.mean(np.greater(chunk.speech, 0.1))) for chunk in chunks]
-        # Beam 1 is the model's own greedy decoding, loops and all.
-        self._guarded = not tree.exact and tree.pruning.beam > 1
+        self._speech = [chunk.speech_seconds(0.1) for chunk in chunks]
         self._enough = max(nbest, math.ceil(min(tree.pruning.beam * tree.pruning.patience, 1e9)))
         self._lineage: list[tuple[int, ...]] = [(i,) for i in range(len(chunks))]  # by prefix: those up to it
         self._tokens: list[Tokens] = [()] * len(chunks)  # by prefix
@@ -61,17 +61,23 @@ class AttentionSearch:
 
     def _choose(self, grown: Records) -> Records:
         tree = self._tree
-        if self._guarded:
+        if not tree.exact:
             grown = tree.survivors(tree.distinct(grown), 3 * tree.pruning.beam)
-            grown = self._without_variants(self._without_loops(grown))
+            grown = self._without_loops(grown)
+            if tree.pruning.beam > 1:
+                grown = self._without_variants(grown)
         return self._unsettled(tree.survivors(grown, tree.pruning.beam))
 
     def _commit(self, live: Records) -> None:
         parents, tokens = live["prefix"].tolist(), live["last"]["token"].tolist()
         self._tree.commit(live)
         prefixes = live["prefix"].tolist()
-        self._lineage += [(*self._lineage[parent], prefix) for parent, prefix in zip(parents, prefixes, strict=True)]
-        self._tokens += [(*self._tokens[parent], token) for parent, token in zip(parents, tokens, strict=True)]
+        self._lineage += [
+            (*self._lineage[parent], prefix) for parent, prefix in zip(parents, prefixes, strict=True)
+        ]
+        self._tokens += [
+            (*self._tokens[parent], token) for parent, token in zip(parents, tokens, strict=True)
+        ]
         scores = zip(total(live).tolist(), prefixes, strict=True)
         self._variants.update(zip(variant_of(live).tolist(), scores, strict=True))
 
@@ -79,7 +85,9 @@ class AttentionSearch:
         if len(ended):
             self._ended.append(self._tree.finish(ended))
             np.maximum.at(self._best_ended, ended["utterance"], total(ended))
-            for utterance, text in zip(ended["utterance"].tolist(), ended["fused"]["text"].tolist(), strict=True):
+            for utterance, text in zip(
+                ended["utterance"].tolist(), ended["fused"]["text"].tolist(), strict=True
+            ):
                 self._ended_texts[utterance].add(text)
 
     def _without_loops(self, grown: Records) -> Records:
@@ -97,7 +105,9 @@ class AttentionSearch:
     def _without_variants(self, grown: Records) -> Records:
         """With one more comma the same words arrive a step later. Only the better spelling goes on."""
         beaten, kept = set(), np.ones(len(grown), np.bool_)
-        for i, (variant, score) in enumerate(zip(variant_of(grown).tolist(), total(grown).tolist(), strict=True)):
+        for i, (variant, score) in enumerate(
+            zip(variant_of(grown).tolist(), total(grown).tolist(), strict=True)
+        ):
             if earlier := self._variants.get(variant):
                 kept[i] = score > earlier[0]
                 if kept[i]:

@@ -5,7 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from afterword.compiled import Record, Records, array_at, hot, index, kernel
-from afterword.fusion.advance import Fusion, State, add_parts, set_parts, set_state, state_of, advance, expect, initial_state, outlook, weigh
+from afterword.fusion.advance import (
+    Fusion,
+    State,
+    add_parts,
+    advance,
+    expect,
+    initial_state,
+    outlook,
+    set_parts,
+    set_state,
+    state_of,
+    weigh,
+)
 from afterword.fusion.weights import Parts
 from afterword.search.beam import (
     NO_LINK,

@@ -25,7 +25,9 @@ class Joiner:
     def add(self, best: Hypothesis) -> None:
         # The pair of ranks (i, j) has at least i * j - 1 better ones.
         options = best.nbest
-        pairs = [(chain, each) for i, chain in enumerate(self._chains, 1) for each in options[: self._nbest // i]]
+        pairs = [
+            (chain, each) for i, chain in enumerate(self._chains, 1) for each in options[: self._nbest // i]
+        ]
         kept = heapq.nlargest(self._nbest, pairs, lambda pair: pair[0].scores.total + pair[1].scores.total)
         self._chains = [
             _Chain(Scores(*map(operator.add, chain.scores, each.scores)), each, chain) for chain, each in kept

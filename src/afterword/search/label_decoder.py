@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from afterword.audio.pauses import is_doubtful
 from afterword.compiled import Records
 from afterword.fusion.advance import PART_FIELDS
 from afterword.fusion.batched import spell_by_character
@@ -20,15 +21,16 @@ from afterword.lm.model import NgramModel
 from afterword.records import Chunk, Hypothesis, Transcript
 from afterword.search import transducer
 from afterword.search.attention import AttentionSearch
-from afterword.search.loops import Tokens
 from afterword.search.joining import NOTHING, Joiner
+from afterword.search.loops import Tokens
 from afterword.search.protocols import LabelModel, NeuralLM
 from afterword.search.pruning import Pruning, check_nbest
 from afterword.search.results import RESULT, Output, Surface, hypotheses_of
 from afterword.search.tree import Knowledge, Tree, total
 
-_NEURAL_WEIGHT = 0.1
+_NEURAL_WEIGHT, _SHORTFALL_WEIGHT = 0.1, 2.0
 _BATCHES_SORTED = 4
+_SURE_WORD = 0.7
 
 
 class LabelDecoder:
@@ -48,12 +50,14 @@ class LabelDecoder:
     ) -> None:
         self._model, self._neural_lm, self.lm, self.prompt = model, neural_lm, lm, prompt
         model.most_tokens(prompt)
-        self.pruning = pruning or Pruning.for_labels()
+        self.pruning = pruning or Pruning.for_labels(bool(model.transduction))
         texts = label_texts(model.labels, model.end)
         self._surface = Surface.of(texts)
         self._is_mark = np.array([not any(map(_may_be_letter, text)) for text in texts])
         self._characters, spelling, alphabet = spell_by_character(texts)
-        self._fuser_for = functools.partial(Fuser, spelling, alphabet, TRANSDUCER if model.transduction else ATTENTION)
+        self._fuser_for = functools.partial(
+            Fuser, spelling, alphabet, TRANSDUCER if model.transduction else ATTENTION
+        )
         self._fuser = self._fuser_for(lm, phrases)
         self._source = self._fuser_for(source_lm, None).fusion(Weights()) if source_lm else None
         self.weights = self.resolve(weights or Weights())
@@ -62,14 +66,18 @@ class LabelDecoder:
     def resolve(self, weights: Weights) -> Weights:
         """Fill in the defaults."""
         neural = _NEURAL_WEIGHT if weights.neural_lm is None else weights.neural_lm
+        shortfall = 0.0 if self._model.transduction else _SHORTFALL_WEIGHT
         return replace(
             self._fuser.resolve(weights),
             ilm=weights.ilm or 0.0,
             source_lm=(weights.source_lm or 0.0) if self._source else 0.0,
             neural_lm=neural if self._neural_lm else 0.0,
+            shortfall=shortfall if weights.shortfall is None else weights.shortfall,
         )
 
-    def using(self, weights: Weights | None = None, pruning: Pruning | None = None, all_parts: bool = False) -> Self:
+    def using(
+        self, weights: Weights | None = None, pruning: Pruning | None = None, all_parts: bool = False
+    ) -> Self:
         """Return a cheap copy with other settings. `all_parts` computes those of no weight too."""
         other = copy.copy(self)
         other.weights, other.pruning = self.resolve(weights or self.weights), pruning or self.pruning
@@ -79,7 +87,12 @@ class LabelDecoder:
     def plain(self) -> Self:
         """Return a cheap copy that adds nothing to the model."""
         other = copy.copy(self)
-        other._fuser, other._source, other._neural_lm, other.prompt = self._fuser_for(None, None), None, None, ""
+        other._fuser, other._source, other._neural_lm, other.prompt = (
+            self._fuser_for(None, None),
+            None,
+            None,
+            "",
+        )
         other.weights = other.resolve(Weights())
         return other
 
@@ -98,7 +111,7 @@ class LabelDecoder:
                 decoded = self._decode([pool[i] for i in batch], [lists[i] for i in batch], nbest)
                 found.update(zip(batch, decoded, strict=True))
             for i, chunk in enumerate(pool):
-                joiner.add(found.get(i, NOTHING))
+                joiner.add(found[i] if i in found and not _is_invented(found[i], chunk) else NOTHING)
                 if chunk.final:
                     whole = joiner.finish()
                     yield Transcript(chunk.utterance, None if chunk.error else whole, chunk.error)
@@ -113,9 +126,16 @@ class LabelDecoder:
             best, paths = transducer.search(tree, frames, model.transduction, nbest)
         else:
             search = AttentionSearch(tree, chunks, nbest, barred)
-            (best, paths), loops = search.run(model.most_tokens(self.prompt), model.frame_seconds), search.loops
-        again = loops and self._decode([chunks[i] for i in loops], [lists[i] for i in loops], nbest, [*loops.values()])
-        redone = dict(zip(loops, again, strict=True))
+            (best, paths), loops = (
+                search.run(model.most_tokens(self.prompt), model.frame_seconds),
+                search.loops,
+            )
+        redone: dict[int, Hypothesis] = {}
+        if loops:
+            again = self._decode(
+                [chunks[i] for i in loops], [lists[i] for i in loops], nbest, [*loops.values()]
+            )
+            redone = dict(zip(loops, again, strict=True))
         firsts = np.searchsorted(best["utterance"], np.arange(len(chunks) + 1))
         return [
             redone.get(i) or self._spell(best[first:last], paths[first:last], chunks[i], lists[i])
@@ -131,13 +151,22 @@ class LabelDecoder:
             token_lms["neural_lm"] = self._neural_lm.begin(len(chunks)), weights.neural_lm or 0.0
         if self._source and (weights.source_lm or self._all_parts):
             source = self._source._replace(weights=Parts(-(weights.source_lm or 0.0), 0.0, 0.0, 0.0, 0.0))
-        knowledge = Knowledge(self._characters, self._fuser.fusion(weights), source, lists, token_lms)
+        speech = np.array([chunk.speech_seconds(0.5) for chunk in chunks])
+        knowledge = Knowledge(
+            self._characters,
+            self._fuser.fusion(weights),
+            source,
+            lists,
+            token_lms,
+            speech,
+            weights.shortfall or 0.0,
+        )
         return Tree(stepper, knowledge, self.pruning, self._model.end)
 
     def _spell(self, best: Records, paths: Sequence[Records], chunk: Chunk, called: PhraseList) -> Hypothesis:
         results = np.zeros(len(best), RESULT)
         results["total"], results["source_lm"] = total(best), best["source"]["lm"]
-        for name in ("acoustic", "ilm", "neural_lm"):
+        for name in ("acoustic", "ilm", "neural_lm", "shortfall"):
             results[name] = best[name]
         for name in PART_FIELDS:
             results[name] = best["fused"][name]
@@ -146,7 +175,9 @@ class LabelDecoder:
         links = np.concatenate([self._timed_by_letters(path)[::-1] for path in paths])
         output = Output(results, links, np.array([len(results), len(links)]))
         capitals = [c for c in (self._fuser.listed.capitals, called.capitals) if c]
-        return hypotheses_of(output, self._surface, self._model.frame_seconds, chunk.start, [capitals], False)[0]
+        return hypotheses_of(
+            output, self._surface, self._model.frame_seconds, chunk.start, [capitals], False
+        )[0]
 
     def _timed_by_letters(self, path: Records) -> Records:
         """Punctuation is not spoken: it takes no time, and no confidence from its word."""
@@ -159,5 +190,11 @@ class LabelDecoder:
         return path
 
 
+def _is_invented(hypothesis: Hypothesis, chunk: Chunk) -> bool:
+    """Babble half convinces the detector, and the model then writes "Thank you" with little confidence."""
+    confidence = sum(word.confidence for word in hypothesis.words)
+    return is_doubtful(chunk.speech) and confidence < _SURE_WORD * len(hypothesis.words)
+
+
 def _may_be_letter(character: str) -> bool:
-    return character.isalnum() or character > "\u02ff" and not "\u2000" <= character <= "\u303f"
+    return character.isalnum() or (character > "\u02ff" and not "\u2000" <= character <= "\u303f")

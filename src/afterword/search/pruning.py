@@ -39,9 +39,9 @@ class Pruning:
         return cls(64, 14.0, 7.0, 12.0)
 
     @classmethod
-    def for_labels(cls) -> Self:
+    def for_labels(cls, transducer: bool) -> Self:
         """For transducers and attention models, where each hypothesis costs a step of a network."""
-        return cls(5, 6.0, 5.0, 12.0)
+        return cls(5 if transducer else 8, 6.0, 5.0, 12.0)
 
 
 def check_nbest(nbest: int) -> None:

@@ -4,7 +4,8 @@ A hypothesis's position counts frames, and labels on its frame. Each round expan
 hypotheses that are furthest behind. The others wait, so paths meet and compare at the same frame.
 
 Once a transducer has missed a word, blanks cost it almost nothing, and an LM charges for every word. So the
-best total can belong to a path that skips a clause. The greedy path stays in the beam as an anchor against that.
+best total can belong to a path that skips a clause. The greedy path stays in the beam as an anchor:
+what writes nothing while it writes a clause is dropped.
 """
 
 import numpy as np
@@ -51,7 +52,9 @@ def _due(tree: Tree, waiting: Records, heard: Indices) -> tuple[Records, Records
     hopeful = total(waiting) >= tree.cutoffs(waiting)[waiting["utterance"]]
     if not tree.exact:
         hopeful &= _better_texts(waiting) < 2 * tree.pruning.beam
-    due = tree.survivors(tree.distinct(waiting.compress(is_due & (hopeful | waiting["anchor"]))), tree.pruning.beam)
+    due = tree.survivors(
+        tree.distinct(waiting.compress(is_due & (hopeful | waiting["anchor"]))), tree.pruning.beam
+    )
     return due, waiting.compress(~is_due)
 
 
@@ -74,7 +77,10 @@ def _expand(tree: Tree, due: Records, model: Transduction, heard: Indices) -> Re
     """
     frame = due["position"] // model.most_symbols
     proposals = tree.propose(due, frame)
-    (labelled, label_rows), (paused, pause_rows) = tree.grow(due, proposals), tree.pause(due, proposals, tree.pruning.token_margin)
+    (labelled, label_rows), (paused, pause_rows) = (
+        tree.grow(due, proposals),
+        tree.pause(due, proposals, tree.pruning.token_margin),
+    )
     moved, rows = joined(labelled, paused), np.append(label_rows, pause_rows)
     skips, greedy = np.zeros(len(moved), np.int64), proposals.tokens[rows, 0]
     moved["anchor"] &= np.where(moved["fresh"], moved["last"]["token"], tree.end) == greedy
@@ -94,7 +100,7 @@ def _expand(tree: Tree, due: Records, model: Transduction, heard: Indices) -> Re
 
 
 def _likely(tree: Tree, durations: LogProbs) -> NDArray[np.bool_]:
-    if tree.pruning.beam == 1:
-        return np.arange(durations.shape[1]) == durations.argmax(1)[:, None]
     likely: NDArray[np.bool_] = durations >= durations.max(1, keepdims=True) - tree.pruning.token_margin
+    if tree.pruning.beam == 1:
+        likely = np.arange(durations.shape[1]) == durations.argmax(1)[:, None]
     return likely

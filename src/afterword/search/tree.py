@@ -22,7 +22,7 @@ HYPOTHESIS = np.dtype(
     [
         ("fused", FUSED),
         ("source", FUSED),  # the same for the source-domain LM
-        *((name, "<f8") for name in ("acoustic", "ilm", "neural_lm", "bonus")),
+        *((name, "<f8") for name in ("acoustic", "ilm", "neural_lm", "shortfall", "bonus")),
         ("tokens", "<u8"),  # a hash of the utterance's number and all tokens
         ("spelling", "<u8"),  # a hash of the last word's tokens
         ("utterance", "<i8"),
@@ -38,6 +38,9 @@ HYPOTHESIS = np.dtype(
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _TOKENS_FOR_PHRASES = 64
+# On unclear audio the likeliest text is a word or two. A length reward to cure it would invent words.
+_SLOW_SPEECH = 1.5  # words a second
+_WORD_LETTERS = 4.5  # so that languages of long words are not taken for slow
 
 
 class Knowledge(NamedTuple):
@@ -48,6 +51,8 @@ class Knowledge(NamedTuple):
     source: Fusion | None
     called: Sequence[PhraseList]  # one for each utterance
     token_lms: Mapping[str, tuple[TokenLM, float]]  # by field of HYPOTHESIS, with the signed weight
+    speech_seconds: NDArray[np.float64]  # of each utterance
+    shortfall_weight: float
 
 
 class Tree:
@@ -88,8 +93,9 @@ class Tree:
             prefixes.append(known[tokens])
         if new:
             parents, last = hypotheses["prefix"][new], hypotheses["last"]["token"][new].astype(np.int64)
-            for model in (self.stepper, *(lm for lm, _ in self._knowledge.token_lms.values())):
-                model.extend(parents, last)
+            self.stepper.extend(parents, last)
+            for lm, _ in self._knowledge.token_lms.values():
+                lm.extend(parents, last)
         self._links.append(hypotheses["last"][fresh])
         hypotheses["last"]["link"][fresh] = self._link_count + np.arange(len(fresh))
         self._link_count += len(fresh)
@@ -140,6 +146,10 @@ class Tree:
             for name, (lm, _) in self._knowledge.token_lms.items():
                 hypotheses[name] += lm.score(hypotheses["prefix"], np.full((len(ends), 1), self.end))[:, 0]
             self._settle(hypotheses, ends)
+            written = np.maximum(hypotheses["fused"]["words"], hypotheses["fused"]["letters"] / _WORD_LETTERS)
+            least = _SLOW_SPEECH * self._knowledge.speech_seconds[hypotheses["utterance"]]
+            hypotheses["shortfall"] = np.maximum(0, least - written)
+            hypotheses["bonus"] -= self._knowledge.shortfall_weight * hypotheses["shortfall"]
         return hypotheses
 
     def paths(self, hypotheses: Records) -> list[Records]:

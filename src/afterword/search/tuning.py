@@ -37,6 +37,7 @@ _RANGES = {
     "ilm": _Range(0, 1, 0.2, -1),
     "source_lm": _Range(0, 1, 0.2, -1),
     "neural_lm": _Range(0, 2, 0.2),
+    "shortfall": _Range(0, 4, 1, -1),
 }
 _OF_THE_LM = ("lm", "length", "unknown_word", "unknown_character")
 _LM_SCAN = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.4)
@@ -55,7 +56,7 @@ def tune_weights(
     bias: bool,
 ) -> Weights:
     """Tune the LM's weights, the bias, or both. What the data say nothing about stays as in `start`."""
-    pool = _Pool(errors)
+    pool = Pool(errors)
     made: dict[Weights, NDArray[np.int64]] = {}
 
     def count(weights: Weights) -> int:
@@ -82,15 +83,22 @@ def tune_weights(
 
 
 def tune_on_lists(
-    decode: Decode, errors: ErrorCounter, start: Weights, *, lm: bool, bias: bool, source_lm: bool, neural_lm: bool
+    decode: Decode,
+    errors: ErrorCounter,
+    start: Weights,
+    *,
+    lm: bool,
+    bias: bool,
+    source_lm: bool,
+    neural_lm: bool,
 ) -> Weights:
-    """Tune a search that is too slow to scan: each fit on the lists is checked by a decode, which adds to them.
+    """Tune a search that is too slow to scan: a decode checks each fit on the lists, and adds to them.
 
     The model's prior is removed, by either estimate, only where that clearly saves errors.
     """
-    free = ["length", *_OF_THE_LM * lm, *["bias"] * bias, *["neural_lm"] * neural_lm]
+    free = ["length", "shortfall", *_OF_THE_LM * lm, *["bias"] * bias, *["neural_lm"] * neural_lm]
     priors = [["ilm"], *[["source_lm"], ["ilm", "source_lm"]] * source_lm]
-    pool = _Pool(errors)
+    pool = Pool(errors)
     made = {start: pool.add(decode(start, _NBEST))}
     for _ in range(_ROUNDS):
         fitted = pool.fit(start, free)
@@ -108,7 +116,7 @@ def _clearly_fewer(a: NDArray[np.int64], b: NDArray[np.int64]) -> bool:
     return bool((b - a).sum() > math.sqrt(((b - a) ** 2).sum()))
 
 
-class _Pool:
+class Pool:
     """Every hypothesis seen so far, with its score parts and errors."""
 
     def __init__(self, errors: ErrorCounter) -> None:
@@ -159,7 +167,12 @@ class _Pool:
         utterance = np.array([i for i, _ in keys])
         table = np.array([self._scores[key] for key in keys])[:, 1:]
         table[:, 1:] *= [each.sign for each in _RANGES.values()]
-        return utterance, np.flatnonzero(np.diff(utterance, prepend=-1)), np.array(self._errors.of(keys)), table
+        return (
+            utterance,
+            np.flatnonzero(np.diff(utterance, prepend=-1)),
+            np.array(self._errors.of(keys)),
+            table,
+        )
 
 
 def _vector(weights: Weights) -> NDArray[np.float64]:

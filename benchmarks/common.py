@@ -17,6 +17,7 @@ DATA = Path(os.environ.get("AFTERWORD_DATA", ROOT.parent / "shared" / "data"))
 CACHE = ROOT / "build" / "benchmarks"
 BOOKS = DATA / "text" / "books.txt.xz"
 WAV2VEC2, PARAKEET = "facebook/wav2vec2-base-960h", "nvidia/parakeet-ctc-0.6b"
+TDT, WHISPER = "nvidia/parakeet-tdt-0.6b-v3", "openai/whisper-base"
 
 
 def rows_of(path):

@@ -176,6 +176,7 @@ def test_equals_exhaustive_search(tiny, monkeypatch, family, neural, device):
 
 
 @pytest.mark.filterwarnings("ignore:Using the model-agnostic")
+@pytest.mark.filterwarnings("ignore:The text of")
 @pytest.mark.parametrize("family", ["rnnt", "moonshine"])
 def test_beam_1_is_transformers_greedy(tiny, family):
     name, network, processor, *_ = tiny(family)
@@ -190,6 +191,7 @@ def test_beam_1_is_transformers_greedy(tiny, family):
         assert found.text == spelled(token for token in tokens if token != END).strip()
 
 
+@pytest.mark.filterwarnings("ignore:The text of")
 @pytest.mark.parametrize("family", ["rnnt", "tdt", "whisper"])
 def test_batching_changes_nothing(tiny, family):
     model = load_model(tiny(family)[0], "cpu", torch.float32)

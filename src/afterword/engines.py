@@ -1,5 +1,6 @@
 """A model joined with its search. The two kinds look alike to transcribing and adapting."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -39,13 +40,13 @@ class Baselines(NamedTuple):
 class CTCEngine:
     language = None
 
-    def __init__(self, model: CTCModel, recipe: Recipe, pruning: dict[str, Any]) -> None:
+    def __init__(self, model: CTCModel, recipe: Recipe, pruning: dict[str, Any], keep_faint: bool) -> None:
         for name, given in (("prompt", recipe.prompt), ("neural LM", recipe.neural_lm)):
             if given:
                 raise InputError(
                     f"is a CTC model, which takes no {name}. Use an n-gram model and phrases", model.name
                 )
-        self._model, frame_seconds = model, model.hop / model.rate
+        self._model, self._keep_faint, frame_seconds = model, keep_faint, model.hop / model.rate
         self._searches = bool(recipe.lm or recipe.phrases or recipe.pruning or pruning)
         self._greedy = CTCDecoder(model.labels, model.blank, beam=1, frame_seconds=frame_seconds)
         self.decoder = CTCDecoder(
@@ -61,7 +62,7 @@ class CTCEngine:
     def listen(
         self, utterances: Iterable[Utterance], on_audio: OnAudio, language_of: LanguageOf
     ) -> Iterator[Chunk]:
-        return emissions(self._model, utterances, on_audio)
+        return emissions(self._model, utterances, on_audio, self._keep_faint)
 
     def transcripts(self, chunks: Iterable[Chunk], nbest: int = 1) -> Iterator[Transcript]:
         """Decode greedily, as the model's makers do, where there is nothing to add."""
@@ -99,8 +100,11 @@ class CTCEngine:
 
 
 class LabelEngine:
-    def __init__(self, model: EncoderModel, recipe: Recipe, pruning: dict[str, Any]) -> None:
-        self._recipe, self.listen, self._beam_is_given = recipe, model.listen, "beam" in pruning
+    def __init__(
+        self, model: EncoderModel, recipe: Recipe, pruning: dict[str, Any], keep_faint: bool
+    ) -> None:
+        self.listen = functools.partial(model.listen, prompt=recipe.prompt)
+        self._recipe, self._beam_is_given = recipe, "beam" in pruning
         self.language: str | None = None  # if set, it overrules the detected one
         neural_lm = None
         if recipe.neural_lm:
@@ -114,12 +118,13 @@ class LabelEngine:
             neural_lm=neural_lm,
             pruning=replace(recipe.pruning or Pruning.for_labels(bool(model.transduction)), **pruning),
             prompt=recipe.prompt,
+            keep_faint=keep_faint,
         )
 
     def transcripts(self, chunks: Iterable[Chunk], nbest: int = 1) -> Iterator[Transcript]:
         decoder = self.decoder
-        if nbest > decoder.pruning.beam and not self._beam_is_given:
-            decoder = decoder.using(pruning=replace(decoder.pruning, beam=min(nbest, _WIDEST_FOR_NBEST)))
+        if (wide := min(nbest, _WIDEST_FOR_NBEST)) > decoder.pruning.beam and not self._beam_is_given:
+            decoder = decoder.using(pruning=replace(decoder.pruning, beam=wide))
         return decoder.transcripts(_spoken_in(self.language, chunks), nbest)
 
     def _settle_language(self, chunks: Iterable[Chunk], errors: ErrorCounter) -> None:
@@ -172,11 +177,13 @@ class LabelEngine:
 Engine: TypeAlias = CTCEngine | LabelEngine
 
 
-def engine_for(model: Model, recipe: Recipe, pruning: dict[str, Any]) -> Engine:
+def engine_for(model: Model, recipe: Recipe, pruning: dict[str, Any], keep_faint: bool) -> Engine:
     """`pruning` holds fields that replace the recipe's, unless they are None."""
     given = {name: value for name, value in pruning.items() if value is not None}
     return (
-        CTCEngine(model, recipe, given) if isinstance(model, CTCModel) else LabelEngine(model, recipe, given)
+        CTCEngine(model, recipe, given, keep_faint)
+        if isinstance(model, CTCModel)
+        else LabelEngine(model, recipe, given, keep_faint)
     )
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from afterword.errors import needs_extra, warn
 from afterword.formats.files import PathLike
@@ -30,6 +30,7 @@ class Recognizer:
         language: str | None = None,
         beam: int | None = None,
         patience: float | None = None,
+        keep_faint: bool = False,
     ) -> None:
         """`language` holds for all audio, whatever a manifest or the recipe says."""
         from afterword.engines import engine_for
@@ -38,7 +39,8 @@ class Recognizer:
         self.model, self.recipe, self._language = model, recipe, language
         self._languages = Languages(model.name, getattr(model, "languages", None))
         self._languages.code(language or recipe.language)
-        self.engine = engine_for(model, recipe, {"beam": beam, "patience": patience})
+        self._settings = language, beam, patience, keep_faint
+        self.engine = engine_for(model, recipe, {"beam": beam, "patience": patience}, keep_faint)
 
     @classmethod
     def load(
@@ -54,6 +56,7 @@ class Recognizer:
         prompt: str | None = None,
         neural_lm: PathLike | None = None,
         patience: float | None = None,
+        keep_faint: bool = False,
     ) -> Self:
         """Load a recipe, model folder or hub model. `lm` replaces a recipe's; `phrases` add to it."""
         folder = Path(model)
@@ -72,7 +75,7 @@ class Recognizer:
             recipe = replace(recipe, prompt=prompt)
         if weights is not None:
             recipe = replace(recipe, weights=weights)
-        return cls(load_model(recipe.model, device), recipe, language, beam, patience)
+        return cls(load_model(recipe.model, device), recipe, language, beam, patience, keep_faint)
 
     def transcribe(self, audio: Source | Iterable[Source], nbest: int = 1) -> list[Transcript]:
         """Transcribe audio files, folders and manifests. An unreadable file warns, and has an `error`."""
@@ -107,7 +110,15 @@ class Recognizer:
     def _language_of(self, utterance: Utterance) -> str | None:
         if self._language or not utterance.language:
             return self._languages.code(self._language or self.recipe.language)
-        return self._languages.code(utterance.language, f" of the utterance {utterance.id!r}")
+        return self._languages.code(utterance.language, utterance.id)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process loads the model for itself."""
+        return _reloaded, (self.recipe, str(self.model.device), *self._settings)
+
+
+def _reloaded(recipe: Recipe, device: str, *settings: Any) -> Recognizer:
+    return Recognizer(load_model(recipe.model, device), recipe, *settings)
 
 
 def load_model(name: str, device: str) -> "Model":

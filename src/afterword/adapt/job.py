@@ -88,7 +88,7 @@ def adapt_model(
     given = (model, dev, test, lm, phrases, neural_lm, *texts, *sources)
     check_destination(Path(output), [Path(path) for path in given if isinstance(path, str | os.PathLike)])
 
-    # Everything that can be wrong with the inputs is found before the long part starts.
+    # Everything that can be wrong with the inputs is found before the model listens.
     unadapted = Recipe(model_name(model), language=language)
     recipe = replace(
         unadapted,
@@ -210,10 +210,6 @@ class _Job:
         if recipe.source_lm and not weights.source_lm:
             why = "it gained nothing on the dev set" if beam else "a CTC model has no prior to remove"
             self.notes.append(f"The source text is not used: {why}.")
-        if engine.language:
-            self.notes.append(
-                f"Detecting the language cost errors, so the recipe takes it to be {engine.language}."
-            )
         if after.keywords and not after.keywords.reference_words and recipe.phrases:
             self.notes.append(
                 "No listed phrase is spoken in the dev set, so it could not show what they gain."
@@ -247,6 +243,10 @@ class _Job:
         """Return the recipe with its tuned settings, and without what they do not use."""
         recipe, engine = self.recognizer.recipe, self.recognizer.engine
         weights = engine.decoder.weights
+        if engine.language:
+            self.notes.append(
+                f"Detecting the language cost errors, so the recipe sets it to {engine.language}."
+            )
         return replace(
             recipe,
             weights=weights,

@@ -92,6 +92,9 @@ def transcribe(
     patience: Annotated[
         float | None, Option(help="For attention models: stop once this many beams have ended.", metavar="X")
     ] = None,
+    keep_faint: Annotated[
+        bool, Option("--keep-faint", help="Keep unsure text for what may be only noise.")
+    ] = False,
     nbest: Annotated[int, Option(min=1, max=10_000, help="Hypotheses to write in .jsonl.", metavar="N")] = 1,
     device: options.Device = "auto",
     output: Annotated[
@@ -135,6 +138,7 @@ def transcribe(
             prompt=prompt,
             neural_lm=neural_lm,
             patience=patience,
+            keep_faint=keep_faint,
         )
         results = readable(recognizer.transcripts(utterances, nbest, progress))
         if output:

@@ -41,6 +41,7 @@ FUSED = np.dtype(
         *((name, "<u4") for name in State._fields),
         *((name, "<u4") for name in ("code", "missing")),  # an unfinished character, and its bytes to come
         ("letters", "<u4"),
+        ("broken", "<u4"),  # bytes that are part of no character
     ],
     align=True,
 )
@@ -84,6 +85,7 @@ def spell_by_character(texts: Sequence[str]) -> tuple[Characters, Spelling, Alph
 @hot
 def _read(now: Record, byte: int) -> int:
     """Take one more byte of UTF-8. Return the character that it completes, or -1."""
+    now.broken += (0x80 <= byte < 0xC0) != (now.missing > 0)
     if byte < 0x80:
         now.missing = 0
         return byte

@@ -71,6 +71,8 @@ ATTENTION = Defaults(
     Parts(0.0, 0.25, 0.2, 0.0, 0.0), Parts(0.07, 0.45, 0.2, -0.5, 0.0), Parts(0.15, 1.0, 0.2, -0.5, 0.0)
 )
 
+SHORTFALL_WEIGHT = 2.0  # for attention models
+
 _SMALL_LM_RATE, _LARGE_LM_RATE = 0.03, 0.003  # the expected unknown-word rates at those ends
 
 

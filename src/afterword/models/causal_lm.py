@@ -14,6 +14,8 @@ from afterword.search.protocols import Indices, LogProbs
 
 _LEAST_SHARED = 0.4  # of each vocabulary. With less, the LM would see its words split as it never has
 _RECENT_CALLS = 8  # a transducer asks about a prefix on several frames
+_CACHE_BYTES = {"cpu": 512 << 20, "cuda": 4 << 30}
+_CHUNK_TOKENS = 120  # in half a minute of English
 
 
 class CausalLM(Pretrained):
@@ -55,9 +57,15 @@ class CausalLM(Pretrained):
         self.first_pieces = np.array([pieces[0] if pieces else -1 for pieces in self.pieces])
         self.network = self._load_network(transformers.AutoModelForCausalLM)
         try:
-            self.begin(1).score(np.zeros(1, np.int64), np.array([[end]]))
+            probe = self.begin(1)
+            probe.score(np.zeros(1, np.int64), np.array([[end]]))
+            self._token_bytes = probe.memory[0].nbytes
         except (AttributeError, RuntimeError, TypeError, ValueError):
             raise InputError("keeps no plain cache of keys and values, which fusion needs", name) from None
+
+    def batch_size(self, beam: int) -> int:
+        budget = _CACHE_BYTES.get(self.device.type, _CACHE_BYTES["cpu"])
+        return max(1, budget // (2 * _CHUNK_TOKENS * beam * self._token_bytes))  # the store grows by doubling
 
     def begin(self, utterances: int) -> "_Prefixes":
         return _Prefixes(self, utterances)
@@ -71,7 +79,7 @@ class _Prefixes:
         self._tokens, self._ancestors = [lm.bos], [np.zeros(0, np.int64)]  # by node
         self._nodes = [0] * utterances  # by prefix
         self._owed = [0.0] * utterances  # by prefix: the score of its last label's later pieces
-        self._memory = torch.empty(0)  # [nodes, layers, keys and values, heads, width]
+        self.memory = torch.empty(0)  # [nodes, layers, keys and values, heads, width]
         self._recent: collections.deque[dict[int, torch.Tensor]] = collections.deque(maxlen=_RECENT_CALLS)
 
     def extend(self, parents: Indices, tokens: Indices) -> None:
@@ -112,7 +120,7 @@ class _Prefixes:
         if depths.any():
             above = np.zeros((len(nodes), depths.max()), np.int64)
             above[seen[:, :-1]] = np.concatenate([self._ancestors[node] for node in nodes])
-            for layer, (keys, values) in enumerate(self._memory[lm.tensor(above)].permute(2, 3, 0, 4, 1, 5)):
+            for layer, (keys, values) in enumerate(self.memory[lm.tensor(above)].permute(2, 3, 0, 4, 1, 5)):
                 cache.update(keys, values, layer)
         output = lm.network(
             input_ids=lm.tensor(np.array([[self._tokens[node]] for node in nodes])),
@@ -124,12 +132,12 @@ class _Prefixes:
         new = torch.stack(
             [torch.stack([each.keys[:, :, -1], each.values[:, :, -1]], 1) for each in cache.layers], 1
         )
-        if len(self._memory) < len(self._tokens):
+        if len(self.memory) < len(self._tokens):
             larger = new.new_zeros(2 * len(self._tokens), *new.shape[1:])
-            if len(self._memory):
-                larger[: len(self._memory)] = self._memory
-            self._memory = larger
-        self._memory[lm.tensor(np.array(nodes))] = new
+            if len(self.memory):
+                larger[: len(self.memory)] = self.memory
+            self.memory = larger
+        self.memory[lm.tensor(np.array(nodes))] = new
         logps: torch.Tensor = output.logits[:, -1].log_softmax(1, torch.float32)
         if lm.line_end is not None:  # a sentence seldom ends a whole document
             logps[:, lm.eos] = logps[:, lm.eos].logaddexp(logps[:, lm.line_end])

@@ -18,7 +18,10 @@ _SURE_TOKEN = 0.7
 
 
 def emissions(
-    model: CTCModel, utterances: Iterable[Utterance], on_audio: Callable[[float], None]
+    model: CTCModel,
+    utterances: Iterable[Utterance],
+    on_audio: Callable[[float], None],
+    keep_faint: bool = False,
 ) -> Iterator[Chunk]:
     """Yield every utterance's frames, in order. `on_audio` is told the seconds that each batch covered."""
     length, overlap = (round(s * model.rate / model.hop) for s in (WINDOW_SECONDS, OVERLAP_SECONDS))  # frames
@@ -38,7 +41,7 @@ def emissions(
                 yield Chunk(utterance, None, True, error)
                 continue
             frames = results.pop(i)
-            if _is_speechless(model, window, frames):
+            if not window.speech.any() or (not keep_faint and _is_speechless(model, window, frames)):
                 frames[:] = -np.inf
                 frames[:, model.blank] = 0
             if tail is not None:
@@ -53,8 +56,6 @@ def _is_speechless(model: CTCModel, window: Stretch, frames: Emissions) -> bool:
 
     The detector doubts whispers and speech buried in noise too, but there the model hears much more.
     """
-    if not window.speech.any():
-        return True
     written = frames.max(1)[frames.argmax(1) != model.blank]
     few = len(written) <= max(2, len(window.samples) // model.rate)
     return is_doubtful(window.speech) and bool(few or np.exp(written).mean() < _SURE_TOKEN)

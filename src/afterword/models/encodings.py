@@ -43,11 +43,11 @@ class EncoderModel(Pretrained, abc.ABC):
             raise InputError("takes no prompt: only Whisper does. Give the words as phrases", self.name)
         return 0
 
-    def longest_seconds(self, language: str | None) -> int:
+    def longest_seconds(self, language: str | None, prompt: str) -> int:
         """The most speech whose transcript is sure to fit."""
         return LONGEST_SECONDS
 
-    def detect_language(self, states: torch.Tensor) -> str | None:
+    def detect_language(self, frames: NDArray[Any], before: str | None) -> str | None:
         """Only a model that must be told the language needs to."""
         return None
 
@@ -56,17 +56,18 @@ class EncoderModel(Pretrained, abc.ABC):
         utterances: Iterable[Utterance],
         on_audio: Callable[[float], None],
         language_of: Callable[[Utterance], str | None],
+        prompt: str = "",
     ) -> Iterator[Chunk]:
         """Yield every utterance's chunks, in order. `on_audio` is told the seconds that a batch covered."""
-        rate, language = self.rate, None  # as given, or detected in the utterance's first speech
+        rate, language = self.rate, None  # of the utterance's last speech
         for pool in pools(utterances, rate, lambda blocks: stretches(blocks, rate, speech_probabilities)):
             results = run_batched(pool, self._encode, rate, self.device.type, self.can_pad, on_audio)
             for i, piece in enumerate(pool):
                 frames = results.pop(i, None)
-                if frames is not None and not language:
-                    language = language_of(piece.utterance) or self.detect_language(self.states_of(frames))
-                if piece.audio.samples.size > self.longest_seconds(language) * rate:
-                    yield from self._in_parts(piece, language)
+                if frames is not None:
+                    language = language_of(piece.utterance) or self.detect_language(frames, language)
+                if piece.audio.samples.size > (longest := self.longest_seconds(language, prompt)) * rate:
+                    yield from self._in_parts(piece, language, longest)
                 else:
                     yield self._chunk(piece, frames, language)
                 language = None if piece.audio.final else language
@@ -74,11 +75,9 @@ class EncoderModel(Pretrained, abc.ABC):
     def states_of(self, frames: NDArray[Any] | None) -> torch.Tensor:
         return torch.from_numpy(frames).view(self.dtype).to(self.device, non_blocking=True)
 
-    def _in_parts(self, piece: Piece, language: str | None) -> Iterator[Chunk]:
+    def _in_parts(self, piece: Piece, language: str | None, seconds: int) -> Iterator[Chunk]:
         whole = piece.audio
-        for part in stretches(
-            [whole.samples], self.rate, speech_probabilities, self.longest_seconds(language)
-        ):
+        for part in stretches([whole.samples], self.rate, speech_probabilities, seconds):
             placed = part._replace(start=whole.start + part.start, final=whole.final and part.final)
             frames = self._encode([part.samples])[0] if len(part.samples) else None
             yield self._chunk(piece._replace(audio=placed), frames, language)

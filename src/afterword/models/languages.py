@@ -8,7 +8,7 @@ from pathlib import Path
 import huggingface_hub
 from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
-from afterword.errors import InputError
+from afterword.errors import InputError, warn
 from afterword.models import DEFAULT_MODEL
 from afterword.text.normalizers import is_english
 from afterword.text.steps import word_set
@@ -31,30 +31,33 @@ def code_of(language: str) -> str:
 class Languages:
     def __init__(self, model: str, known: Sequence[str] | None) -> None:
         """`known` is given by a model that is told its language. For others, the model's card says."""
-        self._model, self._told, self._known = model, known is not None, known
+        self._model, self._known = model, known or _KNOWN.get(model)
+        self._certain = self._known is not None
 
-    def code(self, language: str | None, of: str = "") -> str | None:
-        """Return a language's code. One that the model lacks is an error."""
+    def code(self, language: str | None, utterance: str | None = None) -> str | None:
+        """Return the code of a language that the user, or else an utterance's row, names."""
         if not language or (code := code_of(language)) in _UNKNOWN:
             return None
         if self._known is None:
             self._known = _stated_languages(self._model)
         # A card's two-letter codes cannot tell whether the model knows "deu".
-        comparable = self._told or self._model in _KNOWN or (self._known and len(code) == 2)
-        if comparable and code not in self._known:
+        if code in self._known or not (self._certain or (self._known and len(code) == 2)):
+            return code
+        known = " ".join(sorted(self._known))
+        if utterance is None or self._certain:
+            of = "" if utterance is None else f", which the utterance {utterance!r} is in"
             other = "" if len(self._known) > 90 else ", or another model, such as openai/whisper-small"
-            known = " ".join(sorted(self._known))
             raise InputError(
-                f"does not know the language {language!r}{of}. Use one of {known}{other}",
-                self._model,
+                f"has no language {language!r}{of}. Use one of the codes {known}{other}", self._model
             )
+        # A mixed manifest may be meant to show how the model fares, and cards can be incomplete.
+        warn(f"The card of {self._model} lists {known}, and some utterances are in {language!r}.")
+        self._known = [*self._known, code]
         return code
 
 
 def _stated_languages(model: str) -> Sequence[str]:
     """Return the languages on a model's card, or none if it does not list them all in two-letter codes."""
-    if model in _KNOWN:
-        return _KNOWN[model]
     with contextlib.suppress(Exception):  # no card, no network and bad YAML all raise their own kinds
         path = (
             Path(model, "README.md")

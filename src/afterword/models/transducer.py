@@ -36,12 +36,13 @@ class TransducerModel(EncoderModel):
         self.labels = labels_of(self._load(transformers.AutoTokenizer), config.vocab_size)
         self.end, self.rate = int(config.blank_token_id), int(self._features.sampling_rate)
         self.frame_seconds = self._features.hop_length * config.encoder_config.subsampling_factor / self.rate
-        # It cannot be told the language, and may take accented English for Russian. Its script can be barred.
+        # It cannot be told the language, and may take accented English for Russian. So Cyrillic can go.
         not_latin = [i for i, label in enumerate(self.labels) if _NOT_LATIN.search(label)]
-        self.barred = torch.zeros(
+        self.suppressed = torch.zeros(
             2, len(self.labels), device=self.device
         )  # for any language, for a Latin one
-        self.barred[1, not_latin] = -torch.inf
+        self.suppressed[1, not_latin] = -torch.inf
+        self.has_other_scripts = bool(not_latin)
         self.transduction = Transduction(durations, int(config.max_symbols_per_step))
 
     def encode(self, clips: Sequence[Samples]) -> list[torch.Tensor]:
@@ -87,8 +88,14 @@ class _Joint:
         )
         logits = self._joint(self._states[states, 0], self._frames[heard]).float()
         width = len(self._model.labels)
-        labels = logits[:, :width] + self._model.barred[script]
-        return proposals_of(labels.log_softmax(1), count, logits[:, width:].log_softmax(1))
+        logps, blank = logits[:, :width].log_softmax(1), self._model.end
+        if self._model.has_other_scripts and self._is_latin.any():
+            # Their probability goes to the other labels. If the blank got it, the speech would be lost.
+            pause = logps[:, blank].clone()
+            logps[:, blank] = -torch.inf
+            logps = (logps + self._model.suppressed[script]).log_softmax(1) + logps.logsumexp(1, keepdim=True)
+            logps[:, blank] = pause
+        return proposals_of(logps, count, logits[:, width:].log_softmax(1))
 
     def internal_lm(self) -> "_InternalLM":
         return _InternalLM(self)

@@ -2,12 +2,15 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 import transformers
+from numpy.typing import NDArray
 
 from afterword.audio import Samples
+from afterword.audio.pauses import LONGEST_SECONDS
 from afterword.errors import InputError
 from afterword.models.encodings import EncoderModel
 from afterword.models.pretrained import labels_of
@@ -20,6 +23,7 @@ _CACHE_BYTES = {"cpu": 300 << 20, "cuda": 8 << 30}  # for one batch's cross-atte
 # These scripts take one to three tokens a letter, so half a minute would overflow the decoder.
 _SPELLED_IN_BYTES = word_set("am as bn bo gu hi hy ka km kn lo ml mr my ne pa sa si ta te th yi")
 _SHORTER_SECONDS = 10
+_LANGUAGE_INERTIA = 3.0  # nats; an accent or a short stretch must not change a recording's language
 
 
 class WhisperModel(EncoderModel):
@@ -42,8 +46,8 @@ class WhisperModel(EncoderModel):
         tags = range(self._special["<|startoftranscript|>"] + 1, self._special["<|translate|>"])
         codes = [tag.strip("<|>") for tag in self._tokenizer.convert_ids_to_tokens(list(tags))]
         self.languages = tuple(codes) if self._multilingual else ("en",)
-        self._barred = self._mask(generation.suppress_tokens)
-        self._barred_first = self._mask(generation.begin_suppress_tokens)
+        self._suppressed = self._mask(generation.suppress_tokens)
+        self._suppressed_first = self._mask(generation.begin_suppress_tokens)
         upper_half = [
             (layer, head)
             for layer in range(config.decoder_layers // 2, config.decoder_layers)
@@ -83,21 +87,25 @@ class WhisperModel(EncoderModel):
     def most_tokens(self, prompt: str) -> int:
         return int(self.network.config.max_target_positions) - len(self._opening("en", prompt))
 
-    def longest_seconds(self, language: str | None) -> int:
-        return _SHORTER_SECONDS if language in _SPELLED_IN_BYTES else super().longest_seconds(language)
+    def longest_seconds(self, language: str | None, prompt: str) -> int:
+        seconds = _SHORTER_SECONDS if language in _SPELLED_IN_BYTES else LONGEST_SECONDS
+        # A prompt takes its tokens from the transcript's.
+        return seconds // 2 if self.most_tokens(prompt) < 0.75 * self.most_tokens("") else seconds
 
-    def detect_language(self, states: torch.Tensor) -> str:
+    def detect_language(self, frames: NDArray[Any], before: str | None) -> str:
         if not self._multilingual:
             return "en"
         start = self._special["<|startoftranscript|>"]
-        hidden = WhisperDecoder(self, self.network, [states], ()).start(np.array([[start]]))
+        hidden = WhisperDecoder(self, self.network, [self.states_of(frames)], ()).start(np.array([[start]]))
         logits = hidden @ self.network.proj_out.weight[start + 1 : start + 1 + len(self.languages)].T
+        if before:
+            logits[0, self.languages.index(before)] += _LANGUAGE_INERTIA
         return str(self.languages[int(logits.argmax())])
 
     def begin(self, chunks: Sequence[Chunk], prompt: str) -> WhisperStepper:
         openings = np.array([self._opening(chunk.language or "en", prompt) for chunk in chunks])
         stepper = functools.partial(
-            WhisperStepper, self, self.network, self._head, openings, self._barred, self._barred_first
+            WhisperStepper, self, self.network, self._head, openings, self._suppressed, self._suppressed_first
         )
         return stepper([self.states_of(chunk.frames) for chunk in chunks], self._timing_heads)
 

@@ -148,17 +148,17 @@ class WhisperStepper(AttentionStepper):
         network: Any,
         head: Callable[[torch.Tensor], torch.Tensor],
         openings: Indices,
-        barred: torch.Tensor,
-        barred_first: torch.Tensor,
+        suppressed: torch.Tensor,
+        suppressed_first: torch.Tensor,
         encoded: Sequence[torch.Tensor],
         timing: Heads,
     ) -> None:
-        self._arguments = model, network, head, openings, barred, barred_first
+        self._arguments = model, network, head, openings, suppressed, suppressed_first
         self._silence = [torch.zeros_like(encoded[0][:1])] * len(encoded)
         self._decoder = WhisperDecoder(model, network, encoded, timing)
-        self._head, self._barred = head, barred
+        self._head, self._suppressed = head, suppressed
         super().__init__(
-            model, self._logits(self._decoder.start(openings)).index_fill_(1, barred_first, -torch.inf)
+            model, self._logits(self._decoder.start(openings)).index_fill_(1, suppressed_first, -torch.inf)
         )
 
     def _step(self, rows: Indices, tokens: Indices) -> torch.Tensor:
@@ -171,4 +171,4 @@ class WhisperStepper(AttentionStepper):
         return self._decoder.attention(utterance, prefixes, frames).cpu().numpy()
 
     def _logits(self, hidden: torch.Tensor) -> torch.Tensor:
-        return self._head(hidden).index_fill_(1, self._barred, -torch.inf)
+        return self._head(hidden).index_fill_(1, self._suppressed, -torch.inf)

@@ -5,15 +5,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from afterword.compiled import Records
+from afterword.errors import warn
+from afterword.fusion.weights import ATTENTION, SHORTFALL_WEIGHT
 from afterword.records import Chunk
 from afterword.search.loops import Tokens, loop_entry, stutters
 from afterword.search.token_times import time_tokens
-from afterword.search.tree import Tree, best_texts, joined, total, variant_of
+from afterword.search.tree import CLAUSE_WORDS, Tree, best_texts, joined, ranks, total, variant_of
 
 # Stopping spares the cost of all that is still to be said, so only the model may choose when.
 _END_MARGIN = 1.5
+_CLAUSE_LETTERS = 12  # so that a name can still replace the short words that it was heard as
 
 
 class AttentionSearch:
@@ -34,24 +38,28 @@ class AttentionSearch:
         self._ended: list[Records] = []
         self._ended_texts: dict[int, set[int]] = defaultdict(set)
         self._best_ended = np.full(len(chunks), -np.inf)
+        self._own_best_ended = self._best_ended.copy()
         self.loops: dict[int, Tokens] = {}
 
     def run(self, most_tokens: int, frame_seconds: float) -> tuple[Records, list[Records]]:
         """Return each utterance's best texts and their paths."""
         tree, live = self._tree, self._tree.roots()
         for length in range(most_tokens + 1):
-            proposals = tree.propose(live, live["position"])
+            proposals = tree.propose(live, np.zeros(len(live), np.int64))
             self._end(tree.pause(live, proposals, math.inf if tree.exact else _END_MARGIN)[0])
-            following = self._choose(tree.grow(live, proposals)[0]) if length < most_tokens else live[:0]
-            # One that can neither end nor go on is cut off where it is.
-            stuck = np.isinf(self._best_ended)
+            if length == most_tokens:
+                self._cut_off(live[:0] if tree.exact else live, most_tokens)
+                break
+            following = self._choose(tree.grow(live, proposals)[0])
+            stuck = np.isinf(self._best_ended)  # at a barred loop, with no other way on
             stuck[[*following["utterance"], *self.loops]] = False
             self._end(live.compress(stuck[live["utterance"]]))
             if not len(live := following):
                 break
             self._commit(live)
         ended = joined(tree.roots()[:0], *self._ended)
-        best = best_texts(ended.compress(~np.isin(ended["utterance"], list(self.loops))), self._nbest)
+        ended = ended.compress(~np.isin(ended["utterance"], list(self.loops)))
+        best = best_texts(ended if tree.exact else _without_omissions(ended), self._nbest)
         paths = tree.paths(best)
         for path, prefix, utterance in zip(paths, best["prefix"], best["utterance"].tolist(), strict=True):
             frames = max(1, int(self._chunks[utterance].seconds / frame_seconds))
@@ -62,6 +70,8 @@ class AttentionSearch:
     def _choose(self, grown: Records) -> Records:
         tree = self._tree
         if not tree.exact:
+            own, utterance = _own_score(grown), grown["utterance"]
+            grown["anchor"] = (ranks(utterance, own) == 0) & (own > self._own_best_ended[utterance])
             grown = tree.survivors(tree.distinct(grown), 3 * tree.pruning.beam)
             grown = self._without_loops(grown)
             if tree.pruning.beam > 1:
@@ -85,10 +95,21 @@ class AttentionSearch:
         if len(ended):
             self._ended.append(self._tree.finish(ended))
             np.maximum.at(self._best_ended, ended["utterance"], total(ended))
+            np.maximum.at(self._own_best_ended, ended["utterance"], _own_score(ended))
             for utterance, text in zip(
                 ended["utterance"].tolist(), ended["fused"]["text"].tolist(), strict=True
             ):
                 self._ended_texts[utterance].add(text)
+
+    def _cut_off(self, live: Records, most_tokens: int) -> None:
+        """End what is still going at the model's limit. A text that stopped early would lose more."""
+        for utterance in np.unique(live["utterance"][total(live) > self._best_ended[live["utterance"]]]):
+            chunk = self._chunks[utterance]
+            warn(
+                f"The text of {chunk.utterance.id!r} reached the model's limit of {most_tokens} tokens, "
+                f"so words before {chunk.start + chunk.seconds:.0f} s may be missing."
+            )
+        self._end(live)
 
     def _without_loops(self, grown: Records) -> Records:
         kept = np.ones(len(grown), np.bool_)
@@ -114,7 +135,7 @@ class AttentionSearch:
                     beaten.add(earlier[1])
         if beaten:
             kept &= [beaten.isdisjoint(self._lineage[prefix]) for prefix in grown["prefix"].tolist()]
-        return grown.compress(kept)
+        return grown.compress(kept | grown["anchor"])
 
     def _unsettled(self, live: Records) -> Records:
         """Drop an utterance once enough texts have ended, and none that goes on is better."""
@@ -122,4 +143,27 @@ class AttentionSearch:
         leading = np.bincount(utterance, totals > self._best_ended[utterance], len(self._chunks)) > 0
         too_few = np.array([len(self._ended_texts[i]) < self._enough for i in range(len(self._chunks))])
         hopeful = totals >= self._best_ended[utterance] - self._tree.pruning.threshold
-        return live.compress((leading | too_few)[utterance] & hopeful)
+        return live.compress((leading | too_few)[utterance] & hopeful | live["anchor"])
+
+
+def _own_score(hypotheses: Records) -> NDArray[np.float64]:
+    """The score that a plain search gives."""
+    reward = (
+        ATTENTION.no_lm.length * hypotheses["fused"]["words"] - SHORTFALL_WEIGHT * hypotheses["shortfall"]
+    )
+    scores: NDArray[np.float64] = hypotheses["acoustic"] + reward
+    return scores
+
+
+def _without_omissions(ended: Records) -> Records:
+    """Drop what is a clause shorter than the model's own choice. An LM charges for every word, most for those
+    that it lacks, and an attention model can pass over speech at little cost.
+    """
+    utterance, fused = ended["utterance"], ended["fused"]
+    choices = np.flatnonzero(ranks(utterance, _own_score(ended)) == 0)
+    choices = choices[np.argsort(utterance[choices])]
+    own = fused[choices[np.searchsorted(utterance[choices], utterance)]]
+    shorter = (fused["words"] + CLAUSE_WORDS <= own["words"]) & (
+        fused["letters"] + _CLAUSE_LETTERS <= own["letters"]
+    )
+    return ended.compress(~shorter)

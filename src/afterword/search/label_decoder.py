@@ -11,12 +11,13 @@ import numpy as np
 
 from afterword.audio.pauses import is_doubtful
 from afterword.compiled import Records
+from afterword.errors import warn
 from afterword.fusion.advance import PART_FIELDS
 from afterword.fusion.batched import spell_by_character
 from afterword.fusion.fuser import Fuser, report_unspellable
 from afterword.fusion.phrases import PhraseList, Phrases
 from afterword.fusion.spelling import label_texts
-from afterword.fusion.weights import ATTENTION, TRANSDUCER, Parts, Weights
+from afterword.fusion.weights import ATTENTION, SHORTFALL_WEIGHT, TRANSDUCER, Parts, Weights
 from afterword.lm.model import NgramModel
 from afterword.records import Chunk, Hypothesis, Transcript
 from afterword.search import transducer
@@ -28,7 +29,7 @@ from afterword.search.pruning import Pruning, check_nbest
 from afterword.search.results import RESULT, Output, Surface, hypotheses_of
 from afterword.search.tree import Knowledge, Tree, total
 
-_NEURAL_WEIGHT, _SHORTFALL_WEIGHT = 0.1, 2.0
+_NEURAL_WEIGHT = 0.1
 _BATCHES_SORTED = 4
 _SURE_WORD = 0.7
 
@@ -47,9 +48,11 @@ class LabelDecoder:
         neural_lm: NeuralLM | None = None,
         pruning: Pruning | None = None,
         prompt: str = "",
+        keep_faint: bool = False,
     ) -> None:
         self._model, self._neural_lm, self.lm, self.prompt = model, neural_lm, lm, prompt
-        model.most_tokens(prompt)
+        self._keep_faint = keep_faint
+        model.most_tokens(prompt)  # refuses a prompt that cannot be used
         self.pruning = pruning or Pruning.for_labels(bool(model.transduction))
         texts = label_texts(model.labels, model.end)
         self._surface = Surface.of(texts)
@@ -66,7 +69,7 @@ class LabelDecoder:
     def resolve(self, weights: Weights) -> Weights:
         """Fill in the defaults."""
         neural = _NEURAL_WEIGHT if weights.neural_lm is None else weights.neural_lm
-        shortfall = 0.0 if self._model.transduction else _SHORTFALL_WEIGHT
+        shortfall = 0.0 if self._model.transduction else SHORTFALL_WEIGHT
         return replace(
             self._fuser.resolve(weights),
             ilm=weights.ilm or 0.0,
@@ -99,11 +102,12 @@ class LabelDecoder:
     def transcripts(self, chunks: Iterable[Chunk], nbest: int = 1) -> Iterator[Transcript]:
         """Yield a transcript for each final chunk, in order."""
         check_nbest(nbest)
-        source, joiner, unspellable = iter(chunks), Joiner(nbest), []
-        size = self._model.batch_size(self.pruning.beam)
+        source, joiner = iter(chunks), Joiner(nbest)
+        unspellable: dict[str, None] = {}
+        size = min(each.batch_size(self.pruning.beam) for each in (self._model, self._neural_lm) if each)
         while pool := list(itertools.islice(source, _BATCHES_SORTED * size)):
             lists = self._fuser.compile_each([chunk.utterance.phrases for chunk in pool])
-            unspellable += [phrase for compiled in lists for phrase in compiled.unspellable]
+            unspellable |= {phrase: None for compiled in lists for phrase in compiled.unspellable}
             heard = [i for i, chunk in enumerate(pool) if chunk.frames is not None and len(chunk.frames)]
             heard.sort(key=lambda i: -pool[i].seconds)
             found: dict[int, Hypothesis] = {}
@@ -111,11 +115,11 @@ class LabelDecoder:
                 decoded = self._decode([pool[i] for i in batch], [lists[i] for i in batch], nbest)
                 found.update(zip(batch, decoded, strict=True))
             for i, chunk in enumerate(pool):
-                joiner.add(found[i] if i in found and not _is_invented(found[i], chunk) else NOTHING)
+                joiner.add(self._believed(found.get(i, NOTHING), chunk))
                 if chunk.final:
                     whole = joiner.finish()
                     yield Transcript(chunk.utterance, None if chunk.error else whole, chunk.error)
-        report_unspellable(unspellable)
+        report_unspellable(list(unspellable))
 
     def _decode(
         self, chunks: Sequence[Chunk], lists: Sequence[PhraseList], nbest: int, barred: Sequence[Tokens] = ()
@@ -141,6 +145,14 @@ class LabelDecoder:
             redone.get(i) or self._spell(best[first:last], paths[first:last], chunks[i], lists[i])
             for i, (first, last) in enumerate(itertools.pairwise(firsts))
         ]
+
+    def _believed(self, hypothesis: Hypothesis, chunk: Chunk) -> Hypothesis:
+        """Babble half convinces the detector, and the model writes "Thank you" with little confidence."""
+        unsure = sum(word.confidence for word in hypothesis.words) < _SURE_WORD * len(hypothesis.words)
+        if self._keep_faint or not (unsure and is_doubtful(chunk.speech)):
+            return hypothesis
+        warn(f"Part of {chunk.utterance.id!r} is noise or faint speech, and was left out. See --keep-faint.")
+        return NOTHING
 
     def _plant(self, chunks: Sequence[Chunk], lists: Sequence[PhraseList]) -> Tree:
         stepper, weights = self._model.begin(chunks, self.prompt), self.weights
@@ -188,12 +200,6 @@ class LabelDecoder:
                 path["start"][i] = path["end"][i] = path["end"][i - 1]
         path["peak"][marks] = 0
         return path
-
-
-def _is_invented(hypothesis: Hypothesis, chunk: Chunk) -> bool:
-    """Babble half convinces the detector, and the model then writes "Thank you" with little confidence."""
-    confidence = sum(word.confidence for word in hypothesis.words)
-    return is_doubtful(chunk.speech) and confidence < _SURE_WORD * len(hypothesis.words)
 
 
 def _may_be_letter(character: str) -> bool:

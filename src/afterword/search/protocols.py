@@ -72,4 +72,6 @@ class LabelModel(Protocol):
 
 
 class NeuralLM(Protocol):
+    def batch_size(self, beam: int) -> int: ...
+
     def begin(self, utterances: int) -> TokenLM: ...

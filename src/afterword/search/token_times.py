@@ -11,10 +11,12 @@ _LONG_TOKEN_FRAMES = 15
 
 
 def time_tokens(
-    path: Records, attention: NDArray[np.float32] | None, heard: Sequence[float], frames: int
+    path: Records, attention: NDArray[np.float32] | None, probabilities: Sequence[float], frames: int
 ) -> None:
-    """Fill in each token's frames. Without attention weights, the tokens share the `heard` speech evenly."""
-    speech = np.interp((np.arange(frames) + 0.5) / frames, np.linspace(0, 1, len(heard)), heard)
+    """Fill in each token's frames. Without attention weights, the tokens share the speech evenly."""
+    speech = np.interp(
+        (np.arange(frames) + 0.5) / frames, np.linspace(0, 1, len(probabilities)), probabilities
+    )
     if attention is None:
         elapsed = np.cumsum(speech + 1e-3)
         edges = np.searchsorted(elapsed, np.linspace(0, elapsed[-1], len(path) + 1))

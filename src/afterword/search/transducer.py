@@ -13,25 +13,23 @@ from numpy.typing import NDArray
 
 from afterword.compiled import Records
 from afterword.search.protocols import Indices, LogProbs, Transduction
-from afterword.search.tree import Tree, best_of_each, best_texts, joined, mix, ranks, total
-
-_CLAUSE = 3  # words
+from afterword.search.tree import CLAUSE_WORDS, Tree, best_of_each, best_texts, joined, mix, ranks, total
 
 
 def search(tree: Tree, frames: Indices, model: Transduction, nbest: int) -> tuple[Records, list[Records]]:
     """Return each utterance's best texts and their paths. `frames` holds each utterance's length."""
     waiting, ended = tree.roots(), []
-    ends, heard = frames * model.most_symbols, np.zeros(len(frames), np.int64)
+    ends, anchor_words = frames * model.most_symbols, np.zeros(len(frames), np.int64)
     waiting["anchor"] = not tree.exact
     while len(waiting):
-        due, waiting = _due(tree, waiting, heard)
+        due, waiting = _due(tree, waiting, anchor_words)
         tree.commit(due)
         done = due["position"] == ends[due["utterance"]]
         if done.any():
             ended.append(tree.finish(due.compress(done)))
             due = due.compress(~done)
         if len(due):
-            moved = _expand(tree, due, model, heard)
+            moved = _expand(tree, due, model, anchor_words)
             moved["position"] = np.minimum(moved["position"], ends[moved["utterance"]])
             waiting = joined(waiting, moved)
             waiting = best_of_each(waiting, mix(waiting["tokens"], waiting["position"]), add_up=True)
@@ -42,10 +40,12 @@ def search(tree: Tree, frames: Indices, model: Transduction, nbest: int) -> tupl
     return best, paths
 
 
-def _due(tree: Tree, waiting: Records, heard: Indices) -> tuple[Records, Records]:
+def _due(tree: Tree, waiting: Records, anchor_words: Indices) -> tuple[Records, Records]:
     """Take out the hypotheses that are furthest behind, and prune them."""
-    waiting = waiting.compress(waiting["anchor"] | (heard[waiting["utterance"]] - waiting["heard"] < _CLAUSE))
-    earliest = np.full(len(heard), np.iinfo(np.int64).max)
+    waiting = waiting.compress(
+        waiting["anchor"] | (anchor_words[waiting["utterance"]] - waiting["anchor_words"] < CLAUSE_WORDS)
+    )
+    earliest = np.full(len(anchor_words), np.iinfo(np.int64).max)
     np.minimum.at(earliest, waiting["utterance"], waiting["position"])
     is_due = waiting["position"] == earliest[waiting["utterance"]]
     # Scores fall as the audio goes by, so one that trails hypotheses further on has already lost to them.
@@ -70,10 +70,10 @@ def _better_texts(hypotheses: Records) -> Indices:
     return np.minimum(places[0], places[1])
 
 
-def _expand(tree: Tree, due: Records, model: Transduction, heard: Indices) -> Records:
+def _expand(tree: Tree, due: Records, model: Transduction, anchor_words: Indices) -> Records:
     """Follow each hypothesis by its likely labels and the blank, each with its likely durations.
 
-    `heard` counts each utterance's words on the greedy path, and is kept up to date.
+    `anchor_words` counts each utterance's words on the greedy path, and is kept up to date.
     """
     frame = due["position"] // model.most_symbols
     proposals = tree.propose(due, frame)
@@ -85,8 +85,8 @@ def _expand(tree: Tree, due: Records, model: Transduction, heard: Indices) -> Re
     skips, greedy = np.zeros(len(moved), np.int64), proposals.tokens[rows, 0]
     moved["anchor"] &= np.where(moved["fresh"], moved["last"]["token"], tree.end) == greedy
     wrote = moved["fused"]["letters"] - due["fused"]["letters"][rows]
-    heard[moved["utterance"][moved["anchor"] & (wrote > 0) & (moved["fused"]["length"] <= wrote)]] += 1
-    moved["heard"] = np.where(wrote > 0, heard[moved["utterance"]], moved["heard"])
+    anchor_words[moved["utterance"][moved["anchor"] & (wrote > 0) & (moved["fused"]["length"] <= wrote)]] += 1
+    moved["anchor_words"] = np.where(wrote > 0, anchor_words[moved["utterance"]], moved["anchor_words"])
     if model.durations:
         origins, choices = np.nonzero(_likely(tree, proposals.durations)[rows])
         moved, rows, skips = moved.take(origins), rows[origins], np.array(model.durations)[choices]

@@ -16,7 +16,7 @@ from afterword.fusion.batched import CALLED, END_OF_TEXT, FUSED, Characters, adv
 from afterword.fusion.phrases import PhraseList
 from afterword.search.beam import LINK, NO_LINK
 from afterword.search.protocols import Indices, Proposals, Stepper, TokenLM
-from afterword.search.pruning import Pruning
+from afterword.search.pruning import MAX_BEAM, Pruning
 
 HYPOTHESIS = np.dtype(
     [
@@ -29,12 +29,14 @@ HYPOTHESIS = np.dtype(
         ("position", "<i8"),  # how far into the audio, for a transducer
         ("prefix", "<i8"),
         ("last", LINK),  # the last token if `fresh`; its link leads to those before
-        ("heard", "<i8"),  # the words that the anchor had when this one last wrote a letter
-        ("anchor", "?"),  # a transducer's greedy path, which is never pruned
+        ("anchor_words", "<i8"),  # the words that the anchor had when this one last wrote a letter
+        ("anchor", "?"),  # the model's own choice, which is never pruned
         ("fresh", "?"),  # the model has not seen the last token, and `prefix` is without it
     ],
     align=True,
 )
+
+CLAUSE_WORDS = 3
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _TOKENS_FOR_PHRASES = 64
@@ -60,7 +62,7 @@ class Tree:
 
     def __init__(self, stepper: Stepper, knowledge: Knowledge, pruning: Pruning, end: int) -> None:
         self.stepper, self.pruning, self.end, self._knowledge = stepper, pruning, end, knowledge
-        self.exact = math.isinf(pruning.threshold)
+        self.exact = math.isinf(pruning.threshold) and pruning.beam == MAX_BEAM  # so no safeguards
         self._called = np.array([(p.nodes.ctypes.data, len(p.nodes)) for p in knowledge.called], CALLED)
         self._prefixes = {i + 1: i for i in range(len(self._called))}  # by hash of tokens
         self._links: list[Records] = [np.zeros(0, LINK)]
@@ -112,7 +114,9 @@ class Tree:
         tokens, before = proposals.tokens[rows, columns], parents["fused"]
         fused = self._advance(self._knowledge.fusion, before.take(rows), parents["utterance"][rows], tokens)
         earns = (fused["credit"] > before["credit"][rows]) | (fused["bias"] > before["bias"][rows])
-        kept = np.flatnonzero(earns | (gaps[rows, columns] <= pruning.token_margin))
+        # Stray bytes are no word, so an LM would prefer them to any. Only the model may choose one.
+        valid = (fused["broken"] == before["broken"][rows]) | (columns == 0)
+        kept = np.flatnonzero(valid & (earns | (gaps[rows, columns] <= pruning.token_margin)))
         rows, columns, tokens = rows[kept], columns[kept], tokens[kept]
 
         children = parents.take(rows)

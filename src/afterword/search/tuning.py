@@ -5,8 +5,9 @@ So the weights minimize the *expected* errors over n-best lists, which is smooth
 real decodes only check the result.
 """
 
+import functools
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -39,6 +40,9 @@ _RANGES = {
     "neural_lm": _Range(0, 2, 0.2),
     "shortfall": _Range(0, 4, 1, -1),
 }
+# These models can avoid an unknown word by leaving it out or gluing it to the next. Short lists on a little
+# dev audio do not show that, so the fit must not go there.
+LABEL_RANGES = _RANGES | {"unknown_word": _Range(-1.5, 3, 1.5), "unknown_character": _Range(-0.5, 0, 0.2)}
 _OF_THE_LM = ("lm", "length", "unknown_word", "unknown_character")
 _LM_SCAN = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.4)
 _BIAS_SCAN = (0.0, 0.5, 1.5, 2.0)
@@ -98,7 +102,7 @@ def tune_on_lists(
     """
     free = ["length", "shortfall", *_OF_THE_LM * lm, *["bias"] * bias, *["neural_lm"] * neural_lm]
     priors = [["ilm"], *[["source_lm"], ["ilm", "source_lm"]] * source_lm]
-    pool = Pool(errors)
+    pool = Pool(errors, LABEL_RANGES)
     made = {start: pool.add(decode(start, _NBEST))}
     for _ in range(_ROUNDS):
         fitted = pool.fit(start, free)
@@ -119,14 +123,17 @@ def _clearly_fewer(a: NDArray[np.int64], b: NDArray[np.int64]) -> bool:
 class Pool:
     """Every hypothesis seen so far, with its score parts and errors."""
 
-    def __init__(self, errors: ErrorCounter) -> None:
-        self._errors = errors
+    def __init__(self, errors: ErrorCounter, ranges: Mapping[str, _Range] = _RANGES) -> None:
+        self._errors, self._ranges = errors, ranges
         self._scores: dict[tuple[int, str], Scores] = {}
 
     def add(self, hypotheses: Sequence[Hypothesis]) -> NDArray[np.int64]:
         """Add each utterance's n-best list, and return the errors of its best."""
+        self.__dict__.pop("_lists", None)
         for i, best in enumerate(hypotheses):
             for hypothesis in (best, *best.alternatives):
+                if not (hypothesis.text or hypothesis.scores.acoustic):  # dropped as noise, so never scored
+                    hypothesis = hypothesis._replace(scores=hypothesis.scores._replace(acoustic=-1e4))
                 known = self._scores.get((i, hypothesis.text))
                 if not known or known.acoustic < hypothesis.scores.acoustic:  # fewer of its paths were pruned
                     self._scores[i, hypothesis.text] = hypothesis.scores
@@ -134,17 +141,17 @@ class Pool:
 
     def errors_at(self, weights: Weights) -> NDArray[np.int64]:
         """Return the errors of the hypothesis that these weights would choose in each list."""
-        utterance, firsts, errors, table = self._lists()
+        utterance, firsts, errors, table = self._lists
         return errors[np.lexsort((-(table[:, 0] + table[:, 1:] @ _vector(weights)), utterance))[firsts]]
 
     def fit(self, centre: Weights, free: Collection[str]) -> Weights:
         """Minimize the expected errors, plus a cost for straying from `centre`."""
         from scipy.optimize import minimize
 
-        utterance, firsts, errors, table = self._lists()
-        lowest, highest, spread, _ = np.array(list(_RANGES.values())).T
+        utterance, firsts, errors, table = self._lists
+        lowest, highest, spread, _ = np.array(list(self._ranges.values())).T
         # A long recording's hypotheses differ in many places at once, which would saturate the softmax.
-        table /= np.maximum(1, self._errors.lengths[utterance] / _SENTENCE_WORDS)[:, None]
+        table = table / np.maximum(1, self._errors.lengths[utterance] / _SENTENCE_WORDS)[:, None]
         acoustic, parts, origin = table[:, 0], table[:, 1:] * spread, _vector(centre) / spread
 
         def loss(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
@@ -161,6 +168,7 @@ class Pool:
         values = zip(_RANGES, (found * spread).round(3).tolist(), strict=True)
         return replace(centre, **{name: value for name, value in values if name in free})
 
+    @functools.cached_property
     def _lists(self) -> tuple[NDArray[np.int64], NDArray[np.intp], NDArray[np.int64], NDArray[np.float64]]:
         """Return each hypothesis's utterance, where each list starts, the errors, and the signed parts."""
         keys = sorted(self._scores)

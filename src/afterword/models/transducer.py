@@ -25,8 +25,8 @@ class TransducerModel(EncoderModel):
         durations = tuple(getattr(config, "durations", None) or ())
         kind = transformers.AutoModelForTDT if durations else transformers.AutoModelForRNNT
         self.network = share_positions(self._load_network(kind))
-        pack_linears(self.network.joint)
-        pack_linears(self.network.decoder)
+        self.network.encoder.subsampling.to(memory_format=torch.channels_last)  # a tenth faster overall
+        pack_linears(self.network)
         # Cell by cell, since torch's whole LSTM lays out its weights anew on every call.
         self.cells = [
             linear(torch.cat([from_input, from_hidden], 1), bias + other_bias)

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from afterword.search.decoder import CTCDecoder as CTCDecoder
     from afterword.search.pruning import Pruning as Pruning
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _EXPORTS = {
     "adapt.job": ("Adaptation", "adapt_model"),

@@ -17,7 +17,7 @@ from afterword.metrics.counts import ErrorCounter
 from afterword.recipe import Recipe
 from afterword.recognizer import load_model
 from afterword.search.label_decoder import LabelDecoder
-from afterword.search.tuning import LABEL_RANGES, Pool
+from afterword.search.tuning import Pool
 
 MODELS = {"ctc": PARAKEET, "tdt": TDT, "whisper": WHISPER}
 SOURCE_TEXT = DATA / "text" / "librispeech-train-clean-5.text"
@@ -79,10 +79,10 @@ def label_systems(recognizer, tune, test):
     decoder, model = recognizer.engine.decoder, recognizer.model
     yield from zip(("Greedy", "Beam"), recognizer.engine.baselines(test.chunks), strict=True)
     errors, start = ErrorCounter(tune.references, TOKENIZER), decoder.weights
-    pool = Pool(errors, LABEL_RANGES)
+    pool = Pool(errors, labels=True)
     for weights in (
         start,
-        replace(start, lm=start.lm + 0.2, length=start.length + 0.3, ilm=0.06, source_lm=0.06),
+        replace(start, lm=start.lm + 0.2, length=start.length + 0.5, ilm=0.06, source_lm=0.06),
     ):
         pool.add(
             [each.hypothesis for each in decoder.using(weights, all_parts=True).transcripts(tune.chunks, 20)]

@@ -116,6 +116,11 @@ def test_recorded_noise_gives_no_text(data, models, name):
     assert texts(Recognizer(models(name), recipe, "en").transcribe(data / "noise")) == ["", "", ""]
 
 
+def test_a_child_whom_the_detector_barely_hears_is_transcribed(data, whisper):
+    clips = [data / "speechocean" / "audio" / f"0140400{number}.opus" for number in (81, 88, 89)]
+    assert all(texts(whisper().transcribe(clips)))
+
+
 def test_a_given_language_keeps_parakeet_to_its_script(data, models):
     utterances = read_manifest(data / "speechocean" / "tune.jsonl")[:1]
     detected, told = (Recognizer(models(DEFAULT_MODEL), Recipe(DEFAULT_MODEL), code) for code in (None, "en"))

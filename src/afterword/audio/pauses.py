@@ -67,6 +67,11 @@ def is_doubtful(speech: Probabilities | Sequence[float]) -> bool:
     return bool(np.count_nonzero(np.greater(speech, _SURE)) < _FEWEST_SURE_FRAMES)
 
 
+def runs(flags: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Return the start and end of each run of true flags, as [runs, 2]."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
 def _cut(speech: Probabilities) -> int:
     """Choose the frame at which a full window ends."""
     frames = _spoken(speech)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from afterword.audio.pauses import runs
 from afterword.compiled import Records
 
 _LONG_TOKEN_FRAMES = 15
@@ -50,6 +51,6 @@ def _align(affinity: NDArray[np.float64]) -> NDArray[np.int64]:
 
 
 def _longest_speech(is_speech: NDArray[np.bool_]) -> NDArray[np.intp]:
-    runs = np.flatnonzero(np.diff(is_speech, prepend=False, append=False)).reshape(-1, 2)
-    longest: NDArray[np.intp] = runs[np.diff(runs).argmax()] if len(runs) else np.array([0, len(is_speech)])
+    found = runs(is_speech)
+    longest: NDArray[np.intp] = found[np.diff(found).argmax()] if len(found) else np.array([0, len(is_speech)])
     return longest

@@ -7,7 +7,7 @@ real decodes only check the result.
 
 import functools
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -42,7 +42,8 @@ _RANGES = {
 }
 # These models can avoid an unknown word by leaving it out or gluing it to the next. Short lists on a little
 # dev audio do not show that, so the fit must not go there.
-LABEL_RANGES = _RANGES | {"unknown_word": _Range(-1.5, 3, 1.5), "unknown_character": _Range(-0.5, 0, 0.2)}
+_LABEL_RANGES = _RANGES | {"length": _Range(-8, 10, 0.25), "unknown_word": _Range(-1.5, 3, 1.5), "unknown_character": _Range(-0.5, 0, 0.2)}
+_LENGTH, *_LM_PARTS = map(list(_RANGES).index, ("length", "lm", "ilm", "source_lm", "neural_lm"))
 _OF_THE_LM = ("lm", "length", "unknown_word", "unknown_character")
 _LM_SCAN = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.4)
 _BIAS_SCAN = (0.0, 0.5, 1.5, 2.0)
@@ -102,7 +103,7 @@ def tune_on_lists(
     """
     free = ["length", "shortfall", *_OF_THE_LM * lm, *["bias"] * bias, *["neural_lm"] * neural_lm]
     priors = [["ilm"], *[["source_lm"], ["ilm", "source_lm"]] * source_lm]
-    pool = Pool(errors, LABEL_RANGES)
+    pool = Pool(errors, labels=True)
     made = {start: pool.add(decode(start, _NBEST))}
     for _ in range(_ROUNDS):
         fitted = pool.fit(start, free)
@@ -123,8 +124,9 @@ def _clearly_fewer(a: NDArray[np.int64], b: NDArray[np.int64]) -> bool:
 class Pool:
     """Every hypothesis seen so far, with its score parts and errors."""
 
-    def __init__(self, errors: ErrorCounter, ranges: Mapping[str, _Range] = _RANGES) -> None:
-        self._errors, self._ranges = errors, ranges
+    def __init__(self, errors: ErrorCounter, labels: bool = False) -> None:
+        """`labels` is for the short lists of transducers and attention models."""
+        self._errors, self._labels = errors, labels
         self._scores: dict[tuple[int, str], Scores] = {}
 
     def add(self, hypotheses: Sequence[Hypothesis]) -> NDArray[np.int64]:
@@ -149,10 +151,16 @@ class Pool:
         from scipy.optimize import minimize
 
         utterance, firsts, errors, table = self._lists
-        lowest, highest, spread, _ = np.array(list(self._ranges.values())).T
+        lowest, highest, spread, _ = np.array(list((_LABEL_RANGES if self._labels else _RANGES).values())).T
         # A long recording's hypotheses differ in many places at once, which would saturate the softmax.
         table = table / np.maximum(1, self._errors.lengths[utterance] / _SENTENCE_WORDS)[:, None]
-        acoustic, parts, origin = table[:, 0], table[:, 1:] * spread, _vector(centre) / spread
+        # Fitted values times this are weights. With short lists, more of an LM brings the length reward that
+        # offsets it, because they lack most of the shorter texts that would otherwise win.
+        basis = np.diag(spread)
+        if self._labels and "length" in free:
+            sums = table[:, 1:].sum(0)
+            basis[_LENGTH, _LM_PARTS] = -spread[_LM_PARTS] * sums[_LM_PARTS] / max(sums[_LENGTH], 1)
+        acoustic, parts, origin = table[:, 0], table[:, 1:] @ basis, np.linalg.solve(basis, _vector(centre))
 
         def loss(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
             totals = acoustic + parts @ point
@@ -165,7 +173,7 @@ class Pool:
         is_free = [name in free for name in _RANGES]
         low, high = (np.where(is_free, end / spread, origin) for end in (lowest, highest))
         found = minimize(loss, origin.clip(low, high), jac=True, bounds=list(zip(low, high, strict=True))).x
-        values = zip(_RANGES, (found * spread).round(3).tolist(), strict=True)
+        values = zip(_RANGES, (basis @ found).round(3).tolist(), strict=True)
         return replace(centre, **{name: value for name, value in values if name in free})
 
     @functools.cached_property

@@ -230,3 +230,11 @@ def test_an_lm_cannot_swap_a_word_for_stray_bytes():
         decode(model, NgramModel.train(["take"] * 5), weights=Weights(lm=1, unknown_word=-4)).text
         == "take quokka"
     )
+
+
+def test_a_length_reward_cannot_buy_words_faster_than_speech():
+    model = Scripted(
+        [" a"], lambda said, frame: {" a": 0.2, None: 0.8} if frame < 2 else {None: 1.0}, transducer=True
+    )
+    assert len(decode(model, weights=Weights(length=3)).words) == 3
+    assert len(decode(model, weights=Weights(length=3), pruning=Pruning.none(), frames=2).words) == 10

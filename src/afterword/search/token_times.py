@@ -52,5 +52,7 @@ def _align(affinity: NDArray[np.float64]) -> NDArray[np.int64]:
 
 def _longest_speech(is_speech: NDArray[np.bool_]) -> NDArray[np.intp]:
     found = runs(is_speech)
-    longest: NDArray[np.intp] = found[np.diff(found).argmax()] if len(found) else np.array([0, len(is_speech)])
+    longest: NDArray[np.intp] = (
+        found[np.diff(found).argmax()] if len(found) else np.array([0, len(is_speech)])
+    )
     return longest

@@ -15,6 +15,8 @@ from afterword.compiled import Records
 from afterword.search.protocols import Indices, LogProbs, Transduction
 from afterword.search.tree import CLAUSE_WORDS, Tree, best_of_each, best_texts, joined, mix, ranks, total
 
+_WORD_FRAMES = 1.5  # of 80 ms: eight words a second
+
 
 def search(tree: Tree, frames: Indices, model: Transduction, nbest: int) -> tuple[Records, list[Records]]:
     """Return each utterance's best texts and their paths. `frames` holds each utterance's length."""
@@ -85,8 +87,13 @@ def _expand(tree: Tree, due: Records, model: Transduction, anchor_words: Indices
     skips, greedy = np.zeros(len(moved), np.int64), proposals.tokens[rows, 0]
     moved["anchor"] &= np.where(moved["fresh"], moved["last"]["token"], tree.end) == greedy
     wrote = moved["fused"]["letters"] - due["fused"]["letters"][rows]
-    anchor_words[moved["utterance"][moved["anchor"] & (wrote > 0) & (moved["fused"]["length"] <= wrote)]] += 1
+    opens_word = (wrote > 0) & (moved["fused"]["length"] <= wrote)
+    anchor_words[moved["utterance"][moved["anchor"] & opens_word]] += 1
     moved["anchor_words"] = np.where(wrote > 0, anchor_words[moved["utterance"]], moved["anchor_words"])
+    moved["spoken_by"] = np.maximum(moved["spoken_by"], frame[rows]) + opens_word * _WORD_FRAMES
+    # A length reward could otherwise buy a run of likely words on a single frame.
+    sayable = (moved["spoken_by"] - frame[rows] <= CLAUSE_WORDS * _WORD_FRAMES) | moved["anchor"] | tree.exact
+    moved, rows, skips = moved.compress(sayable), rows[sayable], skips[sayable]
     if model.durations:
         origins, choices = np.nonzero(_likely(tree, proposals.durations)[rows])
         moved, rows, skips = moved.take(origins), rows[origins], np.array(model.durations)[choices]

@@ -30,6 +30,7 @@ HYPOTHESIS = np.dtype(
         ("prefix", "<i8"),
         ("last", LINK),  # the last token if `fresh`; its link leads to those before
         ("anchor_words", "<i8"),  # the words that the anchor had when this one last wrote a letter
+        ("spoken_by", "<f8"),  # the frame by which the fastest speaker would have said its words
         ("anchor", "?"),  # the model's own choice, which is never pruned
         ("fresh", "?"),  # the model has not seen the last token, and `prefix` is without it
     ],

@@ -42,7 +42,11 @@ _RANGES = {
 }
 # These models can avoid an unknown word by leaving it out or gluing it to the next. Short lists on a little
 # dev audio do not show that, so the fit must not go there.
-_LABEL_RANGES = _RANGES | {"length": _Range(-8, 10, 0.25), "unknown_word": _Range(-1.5, 3, 1.5), "unknown_character": _Range(-0.5, 0, 0.2)}
+_LABEL_RANGES = _RANGES | {
+    "length": _Range(-8, 10, 0.25),
+    "unknown_word": _Range(-1.5, 3, 1.5),
+    "unknown_character": _Range(-0.5, 0, 0.2),
+}
 _LENGTH, *_LM_PARTS = map(list(_RANGES).index, ("length", "lm", "ilm", "source_lm", "neural_lm"))
 _OF_THE_LM = ("lm", "length", "unknown_word", "unknown_character")
 _LM_SCAN = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.4)

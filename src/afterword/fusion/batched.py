@@ -26,7 +26,7 @@ from afterword.fusion.advance import (
     weigh,
 )
 from afterword.fusion.spelling import Alphabet, Spelling, tabulate
-from afterword.fusion.weights import Parts
+from afterword.fusion.weights import NO_PARTS, Parts
 from afterword.lm.automaton import UNKNOWN, step
 from afterword.text import folding
 
@@ -48,7 +48,6 @@ FUSED = np.dtype(
 CALLED = np.dtype([("address", "<i8"), ("nodes", "<i8")])  # one utterance's phrase automaton
 
 _PLANE, _FIRST_RARE_HAN, _CODES = 0x10000, 0x20000, 0x40000
-_NOTHING = Parts(0.0, 0.0, 0.0, 0.0, 0.0)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _SPACE, _SENTENCE_END = ord(" "), ord("\n")
 
@@ -146,6 +145,6 @@ def advance_each(
             if code >= 0:
                 column = fusion.spelling.steps.shape[1] - 1 if ends else index(characters.columns[code])
                 _write(fusion, phrases, now, column, index(characters.letters[code]))
-        ahead = _NOTHING if ends else _outlook(fusion, phrases, state_of(now))
+        ahead = NO_PARTS if ends else _outlook(fusion, phrases, state_of(now))
         now.bonus = weigh(fusion.weights, add_parts(now, ahead))
         now.credit = fusion.weights.bias * ahead.bias

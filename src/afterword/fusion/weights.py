@@ -44,6 +44,9 @@ class Parts(NamedTuple):
     unknown_character: float
 
 
+NO_PARTS = Parts(0.0, 0.0, 0.0, 0.0, 0.0)
+
+
 class Defaults(NamedTuple):
     """Weights without an LM, and at the two ends of trust in one. A small LM at a large one's weights ruins
     a strong model.

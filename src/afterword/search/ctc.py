@@ -18,7 +18,7 @@ from afterword.fusion.advance import (
     state_of,
     weigh,
 )
-from afterword.fusion.weights import Parts
+from afterword.fusion.weights import NO_PARTS
 from afterword.search.beam import (
     NO_LINK,
     Beam,
@@ -44,7 +44,6 @@ JOB = np.dtype(
     ]
 )
 
-_NOTHING = Parts(0.0, 0.0, 0.0, 0.0, 0.0)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -87,7 +86,7 @@ def _start(search: _Search) -> None:
     empty, state = beam.hypotheses[now.side, 0], initial_state(search.fusion)
     empty.blank, empty.label, empty.acoustic = 0.0, -np.inf, 0.0
     empty.bonus, empty.credit, empty.text = 0.0, 0.0, 1
-    set_parts(empty, _NOTHING)
+    set_parts(empty, NO_PARTS)
     empty.token, empty.start, empty.end, empty.peak, empty.link = search.settings.blank, 0, 0, 0.0, NO_LINK
     empty.key = _key(search, empty.text, state, search.settings.blank)
     set_state(empty, state)
@@ -207,7 +206,7 @@ def _finish(search: _Search, job_index: int, output: Output) -> None:
         _extend(search, old, ending, old.acoustic, False)
         draft(beam).key = _mix(draft(beam).text, 0, 0)
         # No outlook: a phrase that is not finished now never will be.
-        draft(beam).bonus = weigh(fusion.weights, add_parts(draft(beam), _NOTHING))
+        draft(beam).bonus = weigh(fusion.weights, add_parts(draft(beam), NO_PARTS))
         offer(beam, np.inf)
     ended = beam.hypotheses[1 - now.side]
     for _ in range(min(search.settings.nbest, now.offered)):
@@ -217,7 +216,7 @@ def _finish(search: _Search, job_index: int, output: Output) -> None:
                 best = ended[i]
         result = output.results[output.used[0]]
         result.total, result.acoustic = total(best) + now.offset, best.acoustic + now.offset
-        set_parts(result, add_parts(best, _NOTHING))
+        set_parts(result, add_parts(best, NO_PARTS))
         result.job, result.first = job_index, output.used[1]
         result.last, link = result.first, best.link
         while beam.links[link].link != NO_LINK:  # the first link is the empty start; these are last to first

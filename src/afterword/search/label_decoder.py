@@ -90,12 +90,8 @@ class LabelDecoder:
     def plain(self) -> Self:
         """Return a cheap copy that adds nothing to the model."""
         other = copy.copy(self)
-        other._fuser, other._source, other._neural_lm, other.prompt = (
-            self._fuser_for(None, None),
-            None,
-            None,
-            "",
-        )
+        other._fuser, other.prompt = self._fuser_for(None, None), ""
+        other._source = other._neural_lm = None
         other.weights = other.resolve(Weights())
         return other
 

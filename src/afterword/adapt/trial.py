@@ -1,0 +1,126 @@
+"""Tuning a recognizer on one set of audio, and judging it on another."""
+
+import math
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from afterword.adapt.spool import Spool
+from afterword.errors import InputError, warn
+from afterword.metrics.changes import WordChange, changed_words
+from afterword.progress import Progress
+from afterword.recipe import Recipe
+from afterword.recognizer import Recognizer
+from afterword.records import Utterance
+from afterword.scoring.aligner import System
+from afterword.scoring.comparison import Comparison, compare_scores
+from afterword.scoring.options import ScoringOptions
+from afterword.scoring.references import References
+from afterword.scoring.results import Score
+from afterword.scoring.scorer import Scorer
+
+_LEAST_EVIDENCE = 1.28  # standard errors of gain on dev; tuning finds less than this in pure noise
+
+
+@dataclass(frozen=True)
+class Tuning:
+    utterances: int
+    reference_words: int
+    unadapted_errors: int
+    adapted_errors: int  # flattered by tuning; only the test counts
+
+
+class Judgement(NamedTuple):
+    comparison: Comparison[Score]  # greedy decoding against the recipe
+    over_beam: Comparison[Score] | None
+    fixed: list[WordChange]
+    broken: list[WordChange]
+
+
+class Trial:
+    def __init__(self, recognizer: Recognizer, scoring: ScoringOptions, progress: Progress, notes: list[str]):
+        self.recognizer, self._scoring, self._progress = recognizer, scoring, progress
+        self.notes = list(notes)
+        self.failures: list[str] = []
+
+    def tune(self, dev: Sequence[Utterance], path: Path) -> tuple[Tuning, bool]:
+        """Give the recognizer tuned weights. Return what they did on dev, and whether that is a real gain."""
+        engine, recipe = self.recognizer.engine, self.recognizer.recipe
+        scoring = replace(self._scoring, by=(), ladder=False)
+        with closing(Spool()) as chunks:
+            dev = self._hear(dev, chunks, "Listening to the dev set", path)
+            self._progress.begin("Tuning the weights")
+            scorer = Scorer(References.of_utterances(dev, scoring, path), scoring)
+            engine.tune(chunks, scorer.texts, scorer.tokenizer)
+            greedy, beam = engine.baselines(chunks)
+            after = scorer.score(System([each.text for each in engine.transcripts(chunks)]))
+        unadapted = scorer.score(System(greedy))
+        before = scorer.score(System(beam)) if beam else unadapted  # what a recipe must improve on
+        weights = engine.decoder.weights
+        if recipe.source_lm and not weights.source_lm:
+            why = "it gained nothing on the dev set" if beam else "a CTC model has no prior to remove"
+            self.notes.append(f"The source text is not used: {why}.")
+        if after.keywords and not after.keywords.reference_words and recipe.phrases:
+            self.notes.append(
+                "No listed phrase is spoken in the dev set, so it could not show what they gain."
+            )
+        if weights.bias == 0:
+            self.notes.append("The phrases did more harm than good on the dev set, so they are switched off.")
+        gains = before.tally.errors - after.tally.errors
+        # One long recording is many chances to err, so the noise is at most that of the words that changed.
+        changed = changed_words(before.aligned or (), after.aligned or ())
+        noise = math.sqrt(min((gains**2).sum(), sum(change.times for side in changed for change in side)))
+        tuning = Tuning(len(dev), before.reference_words, unadapted.errors, after.errors)
+        return tuning, bool(gains.sum() > _LEAST_EVIDENCE * noise)
+
+    def judge(self, test: Sequence[Utterance], path: Path, adapted: bool) -> Judgement:
+        engine = self.recognizer.engine
+        with closing(Spool()) as chunks:
+            heard = self._hear(test, chunks, "Listening to the test set", path)
+            self._progress.begin("Decoding the test set")
+            greedy, beam = engine.baselines(chunks)
+            new = [each.text for each in engine.transcripts(chunks)] if adapted else beam or greedy
+        scorer, gain = (
+            Scorer(References.of_utterances(heard, self._scoring, path), self._scoring),
+            self._scoring.gain,
+        )
+        before, after = scorer.score(System(greedy, "unadapted")), scorer.score(System(new, "adapted"))
+        over_beam = compare_scores([scorer.score(System(beam, "beam search")), after], gain) if beam else None
+        changes = changed_words(before.aligned or (), after.aligned or ())
+        return Judgement(compare_scores([before, after], gain), over_beam, *changes)
+
+    def tuned_recipe(self) -> Recipe:
+        """Return the recipe with its tuned settings, and without what they do not use."""
+        recipe, engine = self.recognizer.recipe, self.recognizer.engine
+        weights = engine.decoder.weights
+        if engine.language:
+            self.notes.append(
+                f"Detecting the language cost errors, so the recipe sets it to {engine.language}."
+            )
+        return replace(
+            recipe,
+            weights=weights,
+            pruning=engine.decoder.pruning,
+            note="This recipe holds its text's words and is as confidential as that text.",
+            source_lm=recipe.source_lm if weights.source_lm else None,
+            neural_lm=recipe.neural_lm if weights.neural_lm else None,
+            language=recipe.language or engine.language,
+        )
+
+    def _hear(self, utterances: Sequence[Utterance], chunks: Spool, task: str, path: Path) -> list[Utterance]:
+        """Fill `chunks` with the model's output. Return the utterances that could be read."""
+        heard = []
+        for chunk in self.recognizer.listen(utterances, task, self._progress):
+            if chunk.error:
+                chunks.drop_unfinished()
+                self.failures.append(chunk.error)
+                warn(f"{chunk.error}. It is left out.")
+                continue
+            chunks.add(chunk)
+            if chunk.final:
+                heard.append(chunk.utterance)
+        if not heard:
+            raise InputError("none of the audio needed from it could be read", path)
+        return heard

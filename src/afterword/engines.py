@@ -27,8 +27,6 @@ from afterword.text.normalizers import Tokenizer
 OnAudio: TypeAlias = Callable[[float], None]
 LanguageOf: TypeAlias = Callable[[Utterance], str | None]
 
-_WIDEST_FOR_NBEST = 100
-
 
 class Baselines(NamedTuple):
     """Each utterance's text without an LM or phrases."""
@@ -123,8 +121,8 @@ class LabelEngine:
 
     def transcripts(self, chunks: Iterable[Chunk], nbest: int = 1) -> Iterator[Transcript]:
         decoder = self.decoder
-        if (wide := min(nbest, _WIDEST_FOR_NBEST)) > decoder.pruning.beam and not self._beam_is_given:
-            decoder = decoder.using(pruning=replace(decoder.pruning, beam=wide))
+        if nbest > 1 and not self._beam_is_given:  # the default keeps only what could still win
+            decoder = decoder.using(pruning=decoder.pruning.for_list(nbest))
         return decoder.transcripts(_spoken_in(self.language, chunks), nbest)
 
     def _settle_language(self, chunks: Iterable[Chunk], errors: ErrorCounter) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from afterword.errors import InputError
@@ -42,6 +42,15 @@ class Pruning:
     def for_labels(cls, transducer: bool) -> Self:
         """For transducers and attention models, where each hypothesis costs a step of a network."""
         return cls(5 if transducer else 8, 6.0, 5.0, 12.0)
+
+    def for_list(self, nbest: int) -> Self:
+        """Widen a transducer's or attention model's search, so that it can fill an n-best list."""
+        return replace(
+            self,
+            beam=max(self.beam, min(nbest, 100)),
+            threshold=max(self.threshold, 12.0),
+            token_margin=max(self.token_margin, 9.0),
+        )
 
 
 def check_nbest(nbest: int) -> None:

@@ -63,8 +63,7 @@ def show_adaptation(result: "Adaptation", report: ReportOptions) -> None:
     if result.over_beam and (pair := result.over_beam.pairs[0]).difference:
         say(
             f"\nunadapted is greedy decoding. Beam search alone gives {percent(headline(pair.scores[0]))}. "
-            f"Against that the verdict is {pair.verdict}: {pair.difference * 100:+.2f} points "
-            f"({described(pair.interval, '+')}, {p_value(pair.p_value)})."
+            f"Against that the verdict is {pair.verdict}: {_difference(pair)}."
         )
     if result.fixed or result.broken:
         say("")
@@ -95,10 +94,7 @@ def _show_pair(pair: Pair) -> None:
         share = f"{rate(abs(pair.difference), before):.1%} " if (before := headline(pair.scores[0])) else ""
         change = f"{share}{'fewer' if pair.difference < 0 else 'more'} errors"
     say(f"\nVerdict: {pair.verdict}. {pair.b} {relation} {pair.a}, with {change}.", style)
-    say(
-        f"Difference {pair.difference * 100:+.2f} points "
-        f"({described(pair.interval, '+')}, {p_value(pair.p_value)})."
-    )
+    say(f"Difference {_difference(pair)}.")
     if pair.note:
         say(pair.note)
     if (test := pair.mapsswe) and test.standard_deviation > 0:
@@ -111,6 +107,10 @@ def _show_pair(pair: Pair) -> None:
             f"A true gain of {100 * size.gain:.2f} points needs about {size.needed:,} {size.of} "
             f"to show, at {size.power:.0%} power."
         )
+
+
+def _difference(pair: Pair) -> str:
+    return f"{pair.difference * 100:+.2f} points ({described(pair.interval, '+')}, {p_value(pair.p_value)})"
 
 
 def _pair_cells(pair: Pair) -> list[str]:

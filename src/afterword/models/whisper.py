@@ -1,6 +1,5 @@
 """Whisper: its encoder, its languages, and the tokens that start a transcript."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -104,10 +103,9 @@ class WhisperModel(EncoderModel):
 
     def begin(self, chunks: Sequence[Chunk], prompt: str) -> WhisperStepper:
         openings = np.array([self._opening(chunk.language or "en", prompt) for chunk in chunks])
-        stepper = functools.partial(
-            WhisperStepper, self, self.network, self._head, openings, self._suppressed, self._suppressed_first
-        )
-        return stepper([self.states_of(chunk.frames) for chunk in chunks], self._timing_heads)
+        encoded = [self.states_of(chunk.frames) for chunk in chunks]
+        masks = self._suppressed, self._suppressed_first
+        return WhisperStepper(self, self.network, self._head, openings, *masks, encoded, self._timing_heads)
 
     def _opening(self, language: str, prompt: str) -> list[int]:
         task = [f"<|{language}|>", "<|transcribe|>"] if self._multilingual else []

@@ -50,7 +50,7 @@ class LabelDecoder:
         prompt: str = "",
         keep_faint: bool = False,
     ) -> None:
-        self._model, self._neural_lm, self.lm, self.prompt = model, neural_lm, lm, prompt
+        self._model, self._neural_lm, self.prompt = model, neural_lm, prompt
         self._keep_faint = keep_faint
         model.most_tokens(prompt)  # refuses a prompt that cannot be used
         self.pruning = pruning or Pruning.for_labels(bool(model.transduction))

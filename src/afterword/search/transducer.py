@@ -13,7 +13,17 @@ from numpy.typing import NDArray
 
 from afterword.compiled import Records
 from afterword.search.protocols import Indices, LogProbs, Transduction
-from afterword.search.tree import CLAUSE_WORDS, Tree, best_of_each, best_texts, joined, mix, ranks, total
+from afterword.search.tree import (
+    CLAUSE_WORDS,
+    Tree,
+    best_of_each,
+    best_texts,
+    joined,
+    mix,
+    ranks,
+    total,
+    writing_of,
+)
 
 _WORD_FRAMES = 1.5  # of 80 ms: eight words a second
 
@@ -86,10 +96,9 @@ def _expand(tree: Tree, due: Records, model: Transduction, anchor_words: Indices
     moved, rows = joined(labelled, paused), np.append(label_rows, pause_rows)
     skips, greedy = np.zeros(len(moved), np.int64), proposals.tokens[rows, 0]
     moved["anchor"] &= np.where(moved["fresh"], moved["last"]["token"], tree.end) == greedy
-    wrote = moved["fused"]["letters"] - due["fused"]["letters"][rows]
-    opens_word = (wrote > 0) & (moved["fused"]["length"] <= wrote)
+    wrote, opens_word = writing_of(moved, due, rows)
     anchor_words[moved["utterance"][moved["anchor"] & opens_word]] += 1
-    moved["anchor_words"] = np.where(wrote > 0, anchor_words[moved["utterance"]], moved["anchor_words"])
+    moved["anchor_words"] = np.where(wrote, anchor_words[moved["utterance"]], moved["anchor_words"])
     moved["spoken_by"] = np.maximum(moved["spoken_by"], frame[rows]) + opens_word * _WORD_FRAMES
     # A length reward could otherwise buy a run of likely words on a single frame.
     sayable = (moved["spoken_by"] - frame[rows] <= CLAUSE_WORDS * _WORD_FRAMES) | moved["anchor"] | tree.exact

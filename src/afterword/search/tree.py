@@ -125,8 +125,7 @@ class Tree:
         children["last"]["token"], children["last"]["peak"] = tokens, proposals.logps[rows, columns]
         children["acoustic"] += children["last"]["peak"]
         children["tokens"] = mix(children["tokens"], tokens)
-        letters = children["fused"]["letters"] - before["letters"][rows]
-        opens_word = (letters > 0) & (children["fused"]["length"] <= letters)
+        _, opens_word = writing_of(children, parents, rows)
         children["spelling"] = mix(np.where(opens_word, np.uint64(0), children["spelling"]), tokens)
         for name, (lm, _) in self._knowledge.token_lms.items():
             children[name] += lm.score(parents["prefix"], proposals.tokens)[rows, columns]
@@ -169,11 +168,11 @@ class Tree:
             paths.append(links[path[::-1]])
         return paths
 
-    def distinct(self, hypotheses: Records, *keys: NDArray[np.integer]) -> Records:
+    def distinct(self, hypotheses: Records) -> Records:
         """Keep the best of those that differ only in the case and punctuation of earlier words."""
         if self.exact:
             return hypotheses
-        return best_of_each(hypotheses, mix(variant_of(hypotheses), *keys))
+        return best_of_each(hypotheses, variant_of(hypotheses))
 
     def survivors(self, hypotheses: Records, beam: int) -> Records:
         """Keep each utterance's best, grouped by utterance and best first."""
@@ -215,6 +214,14 @@ def mix(key: NDArray[np.uint64], *values: NDArray[np.integer]) -> NDArray[np.uin
         key = (key * _MIX + value.astype(np.uint64) + np.uint64(1)) * _MIX
         key ^= key >> np.uint64(29)
     return key
+
+
+def writing_of(
+    children: Records, parents: Records, rows: Indices
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Return whether each child wrote a letter that its parent lacks, and whether it opened a word."""
+    letters = children["fused"]["letters"] - parents["fused"]["letters"][rows]
+    return letters > 0, (letters > 0) & (children["fused"]["length"] <= letters)
 
 
 def variant_of(hypotheses: Records) -> NDArray[np.uint64]:

@@ -72,7 +72,7 @@ def test_four_lines_make_a_valid_model(context):
 
 def sentences(text, unit="word"):
     corpus = tokenize([as_document(text)], unit)
-    line = " ".join(corpus.words[token] for token in corpus.tokens)
+    line = " ".join(corpus.words[token] for token in corpus.tokens())
     return [sentence.removeprefix("<s>").strip() for sentence in map(str.strip, line.split("</s>"))][:-1]
 
 
@@ -200,7 +200,7 @@ def test_arpa_dialects(write, text):
         ("-0.2\tA B", "oops\tA B", "line 13: expected a log-probability"),
         ("-0.2\tA B", "-0.2\tA", "line 13: expected"),
         ("-0.2\tA B", "-0.2\t<s> A", "'<s> A' is listed twice"),
-        ("ngram 2=2", "ngram 2=1", "line 13: has more 2-grams"),
+        ("ngram 2=2", "ngram 2=1", "has 2 2-grams, where .* declares 1"),
         ("ngram 2=2", "ngram 2=3", "truncated"),
         ("ngram 2=2", "ngram 2=99999999999", "limits"),
         ("\\end\\\n", "", "truncated"),
@@ -219,7 +219,7 @@ def test_damaged_native_files_are_refused_or_harmless(tmp_path, write):
         with pytest.raises(InputError):
             NgramModel.load(write(f"cut{size}", whole[:size]))
     with pytest.raises(InputError, match="later Afterword"):
-        NgramModel.load(write("later", whole[:16] + b"\2" + whole[17:]))
+        NgramModel.load(write("later", whole[:16] + b"\3" + whole[17:]))
     for i in range(100):
         damaged = bytearray(whole)
         for _ in range(30):

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from afterword.errors import InputError as InputError
     from afterword.fusion.weights import Weights as Weights
     from afterword.lm.model import NgramModel as NgramModel
+    from afterword.lm.reshaping import mix_lms as mix_lms
+    from afterword.lm.reshaping import prune_lm as prune_lm
     from afterword.recognizer import Recognizer as Recognizer
     from afterword.records import Hypothesis as Hypothesis
     from afterword.records import Phrase as Phrase
@@ -39,6 +41,7 @@ _EXPORTS = {
     "errors": ("AfterwordError", "AfterwordWarning", "InputError"),
     "fusion.weights": ("Weights",),
     "lm.model": ("NgramModel",),
+    "lm.reshaping": ("mix_lms", "prune_lm"),
     "recognizer": ("Recognizer",),
     "records": ("Hypothesis", "Phrase", "Transcript", "Utterance", "Word"),
     "scoring.calls": ("compare", "compare_files", "normalize", "score", "score_files"),

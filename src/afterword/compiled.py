@@ -1,4 +1,4 @@
-"""The two decorators for Numba code, its cache, and the few things that Numba cannot say by itself."""
+"""The decorators for Numba code, its cache, and the few things that Numba cannot say by itself."""
 
 import functools
 import hashlib
@@ -31,6 +31,11 @@ _purposes: dict[object, str] = {}
 def hot(function: Function) -> Function:
     """Compile a function that only compiled code calls, and inline it there."""
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def apart(function: Function) -> Function:
+    """The same without inlining, for a seldom-used branch that would bloat its callers."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def kernel(purpose: str) -> Callable[[Function], Function]:
@@ -108,6 +113,18 @@ def array_at(_: Any, address: Any, length: Any, like: Any) -> Any:
         return array._getvalue()
 
     return kind(types.intp, types.intp, like), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def eight_bytes(_: Any, data: Any, offset: Any) -> Any:
+    """Read a 64-bit integer at any offset of a byte array. The caller checks the bounds."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(start, [arguments[1]]), ir.IntType(64).as_pointer())
+        return builder.load(address, align=1)
+
+    return types.int64(data, types.intp), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

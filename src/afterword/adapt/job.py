@@ -13,7 +13,9 @@ from afterword.formats.files import PathLike, as_paths
 from afterword.formats.manifest import read_manifest
 from afterword.fusion.phrases import Phrases
 from afterword.fusion.weights import Weights
-from afterword.lm.model import NgramModel, check_order, read_corpus
+from afterword.lm.corpus import read_corpus
+from afterword.lm.model import NgramModel
+from afterword.lm.training import check_order
 from afterword.metrics.changes import WordChange
 from afterword.progress import Progress
 from afterword.recipe import Recipe, check_destination

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.lm.automaton import END, START
-from afterword.lm.corpus import NUMBER, Corpus, units_of
+from afterword.lm.corpus import Corpus
+from afterword.lm.units import NUMBER, units_of
+from afterword.lm.vocabulary import END, START
 from afterword.text.english.number_words import NUMBER_WORDS
 
 _SHORTEST_INSIDE = 6  # words; shorter sentences turn up inside other ones by chance
@@ -33,8 +34,9 @@ def found_in(corpus: Corpus, texts: Sequence[str]) -> list[bool]:
         dropped[1:] |= dropped[:-1] & (tokens[1:] > END)
         return tokens[~dropped]
 
-    hits = _found(corpus.tokens, coded)
-    hits |= _found(without_quantities(corpus.tokens), [without_quantities(units) for units in coded])
+    tokens = corpus.tokens()
+    hits = _found(tokens, coded)
+    hits |= _found(without_quantities(tokens), [without_quantities(units) for units in coded])
     return [i in hits for i in range(len(texts))]
 
 

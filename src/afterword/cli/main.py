@@ -23,7 +23,7 @@ app.command()(scoring.compare)
 app.command()(scoring.normalize)
 app.add_typer(lm.app, name="lm")
 
-_LIST_OPTIONS = ("--text", "--source-text")
+_LIST_OPTIONS = ("--text", "--source-text", "--prune", "--weights")
 
 
 def _show_version(wanted: bool) -> None:

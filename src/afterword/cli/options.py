@@ -11,7 +11,8 @@ from typer import Option
 
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON. Rates are fractions.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.", metavar="NAME")]
-Lm = Annotated[Path | None, Option(help="An n-gram model, native or ARPA.", metavar="FILE")]
+LM_HELP = "An n-gram model: native, ARPA, a KenLM binary, or a pyctcdecode folder or hub repository."
+Lm = Annotated[Path | None, Option(help=LM_HELP, metavar="FILE")]
 NeuralLm = Annotated[
     str | None, Option(help="A causal LM whose tokenizer is like the model's. Not for CTC.", metavar="NAME")
 ]

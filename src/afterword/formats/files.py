@@ -113,7 +113,8 @@ def writing(path: Path, *, private: bool = False) -> Iterator[IO[bytes]]:
         temporary.touch(0o600 if private else 0o666, exist_ok=False)
         if target.exists():
             shutil.copymode(target, temporary)
-        with _COMPRESSED.get(path.suffix.lower(), open)(temporary, "wb") as file:
+        compressed = _COMPRESSED.get(path.suffix.lower())
+        with compressed(temporary, "wb") if compressed else temporary.open("w+b") as file:
             yield file
         temporary.replace(target)
     except OSError as error:

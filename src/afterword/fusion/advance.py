@@ -15,7 +15,8 @@ from afterword.fusion.lexicon import AFTER_WORD, IN_NUMBER, Lexicon
 from afterword.fusion.phrase_automaton import BOUNDARY, follow, reward
 from afterword.fusion.spelling import Spelling
 from afterword.fusion.weights import Parts
-from afterword.lm.automaton import END, UNKNOWN, Automaton, expect_step, start_state, step
+from afterword.lm.automaton import Automaton, expect_step, start_state, step
+from afterword.lm.vocabulary import END, UNKNOWN
 
 PART_FIELDS = ("lm", "words", "bias", "unknown_words", "unknown_characters")  # as records name the parts
 

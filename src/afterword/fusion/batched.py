@@ -27,7 +27,8 @@ from afterword.fusion.advance import (
 )
 from afterword.fusion.spelling import Alphabet, Spelling, tabulate
 from afterword.fusion.weights import NO_PARTS, Parts
-from afterword.lm.automaton import UNKNOWN, step
+from afterword.lm.automaton import step
+from afterword.lm.vocabulary import UNKNOWN
 from afterword.text import folding
 
 END_OF_TEXT = -1  # in place of a token

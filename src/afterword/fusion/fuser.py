@@ -12,11 +12,11 @@ from afterword.fusion.advance import Fusion
 from afterword.fusion.phrases import PhraseList, Phrases, as_list, compile_phrases
 from afterword.fusion.spelling import Alphabet, Spelling
 from afterword.fusion.weights import Defaults, Weights, resolve
-from afterword.lm.automaton import ARC, STATE, Automaton
+from afterword.lm.automaton import ARC, NO_STATES, Automaton
 from afterword.lm.model import NgramModel
 
 # Stand-ins of the real types, so that one compiled search serves with and without an LM.
-_NO_LM = Automaton(read_only(np.zeros(0, ARC)), read_only(np.zeros(0, STATE)))
+_NO_LM = Automaton(read_only(np.zeros(0, ARC)), NO_STATES)
 _NO_LEXICON = lexicon.Lexicon(
     read_only(np.zeros(trie.RESERVED, lexicon.NODE)), False, 0, 0.0, read_only(np.zeros(0, np.int64))
 )

@@ -11,9 +11,10 @@ from afterword.errors import InputError, some
 from afterword.fusion import trie
 from afterword.fusion.spelling import UNSPELLABLE, Alphabet, code_points
 from afterword.fusion.spoken_forms import BEFORE_A_NAME, stand_ins
-from afterword.lm.automaton import END, UNKNOWN
-from afterword.lm.corpus import NUMBER, SPACE
-from afterword.lm.model import SPACE_WORDS, NgramModel
+from afterword.lm.files import SPACE_WORDS, is_tag
+from afterword.lm.model import NgramModel
+from afterword.lm.units import NUMBER, SPACE
+from afterword.lm.vocabulary import END, UNKNOWN
 from afterword.text import folding
 
 IN_NUMBER = 2  # a reserved node: inside a digit string
@@ -35,6 +36,9 @@ class Lexicon(NamedTuple):
 
 
 def build_lexicon(lm: NgramModel, alphabet: Alphabet) -> Lexicon:
+    if not any(lm.words[END + 1 :]) and len(lm.words) > END + 1:
+        raise InputError(lm.words_needed, lm.path)
+    lm.check()
     unigrams = lm.automaton.arcs["logp"][: len(lm.words)].astype(np.float64)
     folded = [_fold_word(word, lm.folding == folding.FOLDING) for word in lm.words]
     numbers = [i for i, word in enumerate(folded) if word and folding.is_number(word)]
@@ -82,7 +86,7 @@ def _titles(lm: NgramModel, nodes: Records, spellings: list[str], ids: NDArray[n
 
 def _fold_word(word: str, already_folded: bool) -> str:
     """Return the word as fusion will see it: empty for tags and punctuation, which it never looks up."""
-    if (word[0] in "<[" and word[-1] in ">]") or word in SPACE_WORDS:
+    if not word or is_tag(word) or word in SPACE_WORDS:
         return ""
     if already_folded or word == "'":
         return word

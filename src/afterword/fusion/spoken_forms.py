@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.lm.automaton import UNKNOWN
+from afterword.lm.vocabulary import UNKNOWN
 from afterword.text.english import as_spoken, units
 from afterword.text.english.abbreviations import TITLES
 from afterword.text.english.number_words import COMMON_NUMBER_WORDS, NUMBER_WORDS, ORDINALS

@@ -1,15 +1,12 @@
 """The lines of an ARPA section, parsed and printed by compiled code: a model has tens of millions."""
 
-from typing import NamedTuple
-
 import numpy as np
-from numpy.typing import NDArray
 
 from afterword.compiled import hot, kernel
+from afterword.lm.listing import Listed
+from afterword.lm.spellings import Bytes, Spellings, slot_of
 
-Bytes = NDArray[np.uint8]
-
-MALFORMED, UNLISTED_WORD, TOO_MANY = 1, 2, 3
+MALFORMED, UNLISTED_WORD = 1, 2
 NUMBER_BYTES = 24  # room enough for one printed number and its separator
 
 _LN10 = float(np.log(10))
@@ -18,49 +15,6 @@ _TAB, _NEWLINE, _SPACE, _PLUS, _MINUS, _POINT, _ZERO = b"\t\n +-.0"
 _E, _I = b"ei"
 _LOWER_CASE = 0x20
 _READER, _WRITER = "the ARPA reader", "the ARPA writer"
-
-
-class Spellings(NamedTuple):
-    """A vocabulary as bytes."""
-
-    text: Bytes
-    starts: NDArray[np.int64]  # [words + 1]
-    slots: NDArray[np.int32]  # an open-addressing table of word ids, -1 where empty
-
-    @classmethod
-    def of(cls, words: list[str]) -> "Spellings":
-        encoded = [word.encode() for word in words]
-        starts = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-        slots = np.full(4 << len(words).bit_length(), -1, np.int32)
-        return cls(np.frombuffer(b"".join(encoded), np.uint8), starts, slots)
-
-
-@hot
-def _slot(spellings: Spellings, data: Bytes, start: int, end: int) -> int:
-    """Return the slot that holds the word `data[start:end]`, or the empty one where it belongs."""
-    slot = 0
-    for i in range(start, end):
-        slot = (slot + data[i]) * 0x2545F4914F6CDD1D
-    slot >>= 24
-    while True:
-        slot = (slot + 1) & (len(spellings.slots) - 1)
-        word = spellings.slots[slot]
-        if word < 0:
-            return slot
-        first = spellings.starts[word]
-        if spellings.starts[word + 1] - first == end - start:
-            same = 0
-            while same < end - start and spellings.text[first + same] == data[start + same]:
-                same += 1
-            if same == end - start:
-                return slot
-
-
-@kernel(_READER)
-def index_words(spellings: Spellings) -> None:
-    for word in range(len(spellings.starts) - 1):
-        start, end = spellings.starts[word], spellings.starts[word + 1]
-        spellings.slots[_slot(spellings, spellings.text, start, end)] = word
 
 
 @hot
@@ -100,25 +54,16 @@ def _number(data: Bytes, at: int, end: int) -> float:
 
 
 @kernel(_READER)
-def parse(
-    data: Bytes,
-    spellings: Spellings,
-    row: int,
-    ngrams: NDArray[np.int32],
-    logp: NDArray[np.float32],
-    backoff: NDArray[np.float32],
-) -> tuple[int, int, int]:
-    """Parse lines into the arrays from `row` on. Return the next row, and a fault (or 0) with its offset."""
-    at = 0
+def parse(data: Bytes, spellings: Spellings, listed: Listed) -> tuple[int, int, int]:
+    """Parse lines into `listed`, which has room. Return the rows, and a fault (or 0) with its offset."""
+    (ngrams, logp, backoff), at, row = listed, 0, 0
     while at < len(data):
         at, end = _field(data, at)
         if at < end:
-            if row == len(logp):
-                return row, TOO_MANY, at
             logp[row] = _number(data, at, end)
             for k in range(ngrams.shape[1]):
                 at, end = _field(data, end)
-                ngrams[row, k] = spellings.slots[_slot(spellings, data, at, end)]
+                ngrams[row, k] = spellings.slots[slot_of(spellings, data, at, end)] - 1
                 if ngrams[row, k] < 0:
                     return row, UNLISTED_WORD if at < end else MALFORMED, at
             at, end = _field(data, end)
@@ -151,21 +96,14 @@ def _print_number(out: Bytes, at: int, log: float) -> int:
 
 
 @kernel(_WRITER)
-def print_lines(
-    spellings: Spellings,
-    ngrams: NDArray[np.int32],
-    logp: NDArray[np.float32],
-    backoff: NDArray[np.float32],
-    with_backoff: bool,
-    out: Bytes,
-) -> int:
+def print_lines(spellings: Spellings, listed: Listed, with_backoff: bool, out: Bytes) -> int:
     """Print one line per n-gram into `out`, and return their length."""
-    at = 0
+    (ngrams, logp, backoff), at = listed, 0
     for row in range(len(logp)):
         at = _print_number(out, at, logp[row])
         for k in range(ngrams.shape[1]):
             out[at] = _SPACE if k else _TAB
-            for i in range(spellings.starts[ngrams[row, k]], spellings.starts[ngrams[row, k] + 1]):
+            for i in range(spellings.starts[ngrams[row, k]], spellings.starts[ngrams[row, k] + 1] - 1):
                 at += 1
                 out[at] = spellings.text[i]
             at += 1

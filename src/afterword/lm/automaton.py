@@ -1,4 +1,4 @@
-"""A back-off n-gram model as an automaton, and the one place where back-off is computed.
+"""A back-off n-gram model as an automaton, and the one `step` by which everything queries a model.
 
 Each n-gram is an arc from the state of its context. Only contexts that can change a score are states, so a
 state is always the shortest context that matters, and hypotheses with equal states have equal futures.
@@ -9,27 +9,30 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.compiled import Records, hot, index, kernel, prefetch
-
-SPECIAL_WORDS = ("<unk>", "<s>", "</s>")
-UNKNOWN, START, END = 0, 1, 2
-EMPTY_CONTEXT = 0
+from afterword.compiled import Records, hot, index, kernel, prefetch, read_only
+from afterword.lm import kenlm_tables
+from afterword.lm.kenlm_tables import NO_TABLES, Tables
+from afterword.lm.vocabulary import EMPTY_CONTEXT, END, START, likely_place
 
 ARC = np.dtype([("word", "<u4"), ("logp", "<f4"), ("target", "<u4")])
 STATE = np.dtype([("first_arc", "<u4"), ("backoff", "<f4"), ("shorter", "<u4")])
 
+NO_STATES = read_only(np.zeros(0, STATE))
+
 
 class Automaton(NamedTuple):
+    """A KenLM binary has no `states`, and only the unigrams' arcs, whose `word` is KenLM's id."""
+
     arcs: Records  # sorted by state, then word; arc w is the unigram of word w
     states: Records  # shorter contexts first; one extra record closes the last state's arcs
+    kenlm: Tables = NO_TABLES
 
 
 @hot
 def find(lm: Automaton, state: int, word: int) -> int:
     """Return the arc for `word` out of `state`, or -1.
 
-    Word ids are in hash order, so a state's words are spread evenly and interpolation needs about three
-    probes. Indices from the file are clamped: a damaged model never makes us read out of bounds.
+    Indices from the file are clamped: a damaged model never makes us read out of bounds.
     """
     if state == EMPTY_CONTEXT:
         return word
@@ -37,7 +40,7 @@ def find(lm: Automaton, state: int, word: int) -> int:
     high = min(index(lm.states[state + 1].first_arc), len(lm.arcs))
     low_word, high_word = 0, index(lm.states[1].first_arc)
     while low < high:
-        probe = min(low + (word - low_word) * (high - low) // (high_word - low_word), high - 1)
+        probe = likely_place(word, low, high, low_word, high_word)
         found = index(lm.arcs[probe].word)
         if found == word:
             return probe
@@ -49,38 +52,97 @@ def find(lm: Automaton, state: int, word: int) -> int:
 
 
 @hot
-def step(lm: Automaton, state: int, word: int) -> tuple[int, float]:
-    """Return the state after `word`, and the word's log-probability."""
+def back_off(lm: Automaton, state: int, word: int) -> tuple[int, float]:
+    """Return the longest n-gram that predicts `word`, and the cost of backing off to it."""
     backoff = 0.0
     arc = find(lm, state, word)
     while arc < 0:
         backoff += lm.states[state].backoff
         state = min(index(lm.states[state].shorter), state - 1)
         arc = find(lm, state, word)
+    return arc, backoff
+
+
+@hot
+def step(lm: Automaton, state: int, word: int) -> tuple[int, float]:
+    """Return the state after `word`, and the word's log-probability."""
+    if not len(lm.states):
+        return kenlm_tables.step(lm.kenlm, state, index(lm.arcs[word].word))
+    arc, backoff = back_off(lm, state, word)
     return min(index(lm.arcs[arc].target), len(lm.states) - 2), backoff + lm.arcs[arc].logp
 
 
 @hot
 def expect_step(lm: Automaton, state: int, word: int) -> None:
     """Start loading what `step` will need. A search knows the likely word well before it ends."""
-    vocabulary = index(lm.states[1].first_arc)
-    while state != EMPTY_CONTEXT:
+    while state != EMPTY_CONTEXT and len(lm.states):
         low, high = index(lm.states[state].first_arc), index(lm.states[state + 1].first_arc)
-        prefetch(lm.arcs, low + word * (high - low) // vocabulary)
+        prefetch(lm.arcs, low + word * (high - low) // index(lm.states[1].first_arc))
         state = min(index(lm.states[state].shorter), state - 1)
 
 
 @hot
 def start_state(lm: Automaton) -> int:
-    return min(index(lm.arcs[START].target), len(lm.states) - 2)
+    target = index(lm.arcs[START].target)
+    return min(target, len(lm.states) - 2) if len(lm.states) else target
+
+
+LANE = np.dtype([(name, "<i8") for name in ("at", "end", "state")])
 
 
 @kernel("n-gram scoring")
-def score_words(lm: Automaton, words: NDArray[np.int32], logps: NDArray[np.float64]) -> None:
-    """Fill in each word's log-probability given those before it. START begins a sentence and scores 0."""
-    state = EMPTY_CONTEXT
-    for i in range(len(words)):
-        if words[i] == START:
-            state, logps[i] = start_state(lm), 0.0
-        else:
-            state, logps[i] = step(lm, state, index(words[i]))
+def score_words(lm: Automaton, words: NDArray[np.int32], lanes: Records, logps: NDArray[np.float64]) -> None:
+    """Fill in each word's log-probability given those before it. START begins a sentence and scores 0.
+
+    Each of the zeroed `lanes` takes a share of the sentences, so that their waits for memory overlap.
+    """
+    end = 0
+    for i in range(len(lanes)):
+        lanes[i].at, end = end, max(end, (i + 1) * len(words) // len(lanes))
+        while end < len(words) and words[end] != START:
+            end += 1
+        lanes[i].end = end
+    busy = len(lanes)
+    while busy:
+        for i in range(busy - 1, -1, -1):
+            if lanes[i].at == lanes[i].end:
+                busy -= 1
+                lanes[i] = lanes[busy]
+            else:
+                expect_step(lm, lanes[i].state, index(words[lanes[i].at]))
+        for i in range(busy):
+            lane, word = lanes[i], index(words[lanes[i].at])
+            if word == START:
+                lane.state, logps[lane.at] = start_state(lm), 0.0
+            else:
+                lane.state, logps[lane.at] = step(lm, lane.state, word)
+            lane.at += 1
+            prefetch(lm.states, lane.state)
+
+
+@kernel("the check of a model")
+def is_sound(lm: Automaton, counts: NDArray[np.int64]) -> bool:
+    """Whether the arrays are laid out as a builder leaves them, which whole-model jobs rely on."""
+    first_arc, first_state, next_state, sound = 0, 0, 1, lm.states[0].first_arc == 0
+    for order in range(len(counts)):
+        sources, last_arc = range(first_state, next_state), first_arc + counts[order]
+        shorter_than, first_state = max(first_state, 1), next_state
+        if lm.states[first_state].first_arc != last_arc:
+            return False
+        for state in sources:
+            low, high = index(lm.states[state].first_arc), index(lm.states[state + 1].first_arc)
+            if not first_arc <= low <= high <= last_arc:
+                return False
+            sound &= lm.states[state].shorter < shorter_than and abs(lm.states[state].backoff) < _ABSURD
+            before = -1
+            for arc in lm.arcs[low:high]:
+                sound &= (before < arc.word) & (arc.word < counts[0]) & (abs(arc.logp) < _ABSURD)
+                before, next_state = index(arc.word), next_state + (arc.target == next_state)
+                sound &= (arc.target < first_state) | (arc.target == next_state - 1)
+        if next_state >= len(lm.states):
+            return False
+        first_arc = last_arc
+    return bool(sound) and next_state == first_state == len(lm.states) - 1 and counts[0] > END
+
+
+_ABSURD = 1e7  # beyond any score that an ARPA file may hold

@@ -1,15 +1,12 @@
-"""Raw text to sentences of word ids.
+"""Text files to sentences of word ids, a block at a time."""
 
-Text is split at white space and each distinct token is folded once, so the slow part grows with the
-vocabulary and not with the text.
-"""
-
+import functools
 import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,33 +16,45 @@ from afterword.formats.files import files_under, plain_suffix, text_blocks
 from afterword.formats.manifest import open_manifest
 from afterword.formats.sources import is_media
 from afterword.formats.tables import TABLE_SUFFIXES
-from afterword.lm.automaton import END, SPECIAL_WORDS, START
-from afterword.lm.levels import MAX_NGRAMS, in_id_order
-from afterword.text import folding
+from afterword.lm.units import LINE_END, SPACE, WRAP, Block, Encoder, Ids, Sentences, Unit, is_prose
+from afterword.lm.vocabulary import END, MAX_NGRAMS, SPECIAL_WORDS, ids_in, in_id_order
+from afterword.lm.workspace import Scratch, Stored, Workspace
+from afterword.threads import in_order, slices
 
-Unit: TypeAlias = Literal["word", "char"]
 Document: TypeAlias = Iterable[str]  # blocks of whole lines
 
-NUMBER = "<num>"  # stands for every digit string, so that the model prefers no dose to another
-SPACE = "<space>"  # between words, in a character model
-
-_LINE_END = "\0"
-# Narrower than a normalizer's tags, and fixed: stored models were folded with it.
-_TAG = re.compile(r"</?[A-Za-z_]+/?>|\[[A-Za-z_]+\]")
-_ABBREVIATION = re.compile(r"\W*(?:(?:dr|mr|mrs|ms|prof|st|vs|approx|cf|fig)\.|(?:[^\W\d]\.){2,})\W*", re.I)
-_WRAPPED_LINE_TOKENS = 6  # shorter lines are headings or list items, not wrapped prose
+_BLOCK_MEMORY = 60 << 20  # for each thread: its block, and those that wait
 _NOT_TEXT = re.compile(r"\.(docx?|odt|pdf|rtf|xls|pptx?|zip|db|ini|arpa|bin|lm|ngram|png|jpe?g|gif|tiff?)")
 
 
 class Corpus(NamedTuple):
+    """Tokens in a scratch file. START and END enclose each sentence."""
+
     words: list[str]  # by id
-    tokens: NDArray[np.int32]  # START and END enclose each sentence
+    frequency: NDArray[np.int64]  # by id
     unit: Unit
     folded: bool
+    scratch: Scratch
 
     @property
     def size(self) -> int:
-        return int(np.count_nonzero(self.tokens > END))
+        return int(self.frequency[END + 1 :].sum())
+
+    def tokens(self, first: int = 0, last: int | None = None) -> Ids:
+        total = int(self.frequency.sum())
+        tokens = np.empty((total if last is None else min(last, total)) - first, np.int32)
+        self.scratch.fill(tokens, first * tokens.itemsize)
+        return tokens
+
+    def sentences(self) -> Iterator[Ids]:
+        """Yield the tokens in pieces of whole sentences."""
+        held: list[Ids] = []
+        for piece in slices(int(self.frequency.sum()), 1 << 18):
+            tokens = self.tokens(piece.start, piece.stop)
+            if whole := np.flatnonzero(tokens == END).max(initial=-1) + 1:
+                yield np.concatenate([*held, tokens[:whole]])
+                held = []
+            held.append(tokens[whole:])
 
 
 def text_files(paths: Sequence[Path]) -> list[Path]:
@@ -76,87 +85,54 @@ def as_document(lines: str | Iterable[str]) -> Iterator[str]:
         yield "".join([line if line.endswith("\n") else line + "\n" for line in block])
 
 
-def tokenize(documents: Iterable[Document], unit: Unit = "word", fold: bool = True) -> Corpus:
+def read_corpus(
+    paths: Sequence[Path], unit: Unit = "word", fold: bool = True, workspace: Workspace | None = None
+) -> Corpus:
+    corpus = tokenize(map(read_document, text_files(paths)), unit, fold, workspace)
+    if not corpus.size:
+        raise InputError("holds no words to train on", ", ".join(map(str, paths)))
+    return corpus
+
+
+def tokenize(
+    documents: Iterable[Document], unit: Unit = "word", fold: bool = True, workspace: Workspace | None = None
+) -> Corpus:
     """Split documents into sentences of units. Without `fold`, lines are sentences and tokens stay as is."""
     if unit not in ("word", "char"):
         raise InputError(f"the unit must be 'word' or 'char', not {unit!r}")
-    numbering: defaultdict[str, int] = defaultdict(itertools.count().__next__)
-    numbering[_LINE_END]
-    texts = [_number_tokens(document, numbering) for document in documents]
-    raw = list(numbering)
-    expansions = [["</s>"]] + [units_of(token, unit, fold) for token in raw[1:]]
-    if fold:
-        lower = np.array([token.lstrip("(\"'“‘")[:1].islower() for token in raw])
-        closing = np.array([False] + [units[-1:] == ["</s>"] for units in expansions[1:]])
-        texts = [_unwrap(text, lower, closing) for text in texts]
+    workspace = workspace or Workspace()
+    # Words get numbers as they are met, and their ids once all are known.
+    numbers = defaultdict(itertools.count(len(SPECIAL_WORDS)).__next__, zip(SPECIAL_WORDS, itertools.count()))
+    encoder, drafts = Encoder(unit, fold, functools.partial(map, numbers.__getitem__)), Scratch(workspace)
+    blocks: list[tuple[Stored, bool]] = []
+    total = 0
+    for document in documents:
+        stored, lines, stops = [], 0, 0
+        for block in _joined(in_order(encoder.encode, document, workspace.threads_for(_BLOCK_MEMORY))):
+            stored.append(drafts.put(block.units))
+            lines, stops, total = lines + block.lines, stops + block.stops, total + len(block.units)
+            if total > MAX_NGRAMS // 2:
+                raise InputError(f"the text has over {MAX_NGRAMS // 2:,} tokens, which is the limit")
+            workspace.words = len(numbers)
+            workspace.threads_for(_BLOCK_MEMORY)
+        blocks += [(each, fold and is_prose(stops, lines)) for each in stored]
 
-    words = in_id_order(itertools.chain.from_iterable(expansions))
-    ids = {word: i for i, word in enumerate(words)}
-    lengths = np.array([len(units) for units in expansions], np.int32)
-    flat = np.array([ids[word] for units in expansions for word in units], np.int32)
-    text = np.concatenate([np.zeros(1, np.int32), *texts])
-    del texts
-    tokens = _expand(text, lengths, flat)
-    if unit == "char" and SPACE in ids:
-        tokens = tokens[(tokens != ids[SPACE]) | (np.roll(tokens, -1) != END)]
-    tokens = tokens[(tokens != END) | (np.roll(tokens, 1) != END)]  # the roll drops the leading END too
-    starts = np.flatnonzero(np.roll(tokens, 1) == END)
-    return Corpus(words, np.insert(tokens, starts, START), unit, fold)
-
-
-def units_of(token: str, unit: Unit, fold: bool) -> list[str]:
-    """Return the model's units for one token, with "</s>" wherever it ends a sentence."""
-    if not fold:
-        return [] if token in SPECIAL_WORDS[START:] else [token] if unit == "word" else [*token, SPACE]
-    if token.isascii() and token.isalpha():
-        folded = token.lower() + folding.WORD_END
-    else:
-        folded = folding.fold_piece(folding.Mode(folding.Place.BETWEEN_WORDS), _TAG.sub(" ", token) + " ")[0]
-        if _ABBREVIATION.fullmatch(token):
-            folded = folded.replace(folding.SENTENCE_END, "")
-    units = []
-    for word, end in re.findall(r"(\S*)(\s)", folded):
-        if not word:
-            units.append("</s>")
-            continue
-        units += [NUMBER] if folding.is_number(word) else [word] if unit == "word" else word
-        if unit == "char" and end == folding.WORD_END:
-            units.append(SPACE)
-    return units
+    words = in_id_order(numbers)
+    ids = np.zeros(max(numbers.values()) + 1, np.int32)
+    ids[list(numbers.values())] = ids_in(words, numbers)
+    sentences, scratch = Sentences(numbers.get(SPACE) if unit == "char" else None), Scratch(workspace)
+    frequency = np.zeros(len(words), np.int64)
+    for draft, unwrap in blocks:
+        tokens = ids.take(sentences.of(drafts.get(draft), unwrap)[0])
+        np.add.at(frequency, tokens, 1)
+        scratch.put(tokens)
+    return Corpus(words, frequency, unit, fold, scratch)
 
 
-def _number_tokens(document: Document, numbering: defaultdict[str, int]) -> NDArray[np.int32]:
-    blocks = []
-    for block in document:
-        tokens = block.replace("\n", f" {_LINE_END} ").split()
-        blocks.append(np.fromiter(map(numbering.__getitem__, tokens), np.int32, len(tokens)))
-    return np.concatenate([*blocks, np.zeros(1, np.int32)])
-
-
-def _unwrap(
-    text: NDArray[np.int32], lower: NDArray[np.bool_], closing: NDArray[np.bool_]
-) -> NDArray[np.int32]:
-    """In punctuated prose, drop the line ends that only wrap a sentence."""
-    line_ends = np.flatnonzero(text == 0)
-    if np.count_nonzero(closing[text]) * 10 < len(line_ends):
-        return text
-    full = np.diff(line_ends, prepend=-1) > _WRAPPED_LINE_TOKENS
-    continued = lower[text[np.minimum(line_ends + 1, len(text) - 1)]]
-    return np.delete(text, line_ends[full & continued])
-
-
-def _expand(
-    text: NDArray[np.int32], lengths: NDArray[np.int32], flat: NDArray[np.int32]
-) -> NDArray[np.int32]:
-    """Replace each raw token by its run of `flat`."""
-    firsts = np.cumsum(lengths) - lengths
-    pieces, total = [], 0
-    for first in range(0, len(text), 1 << 16):  # in pieces that stay in the CPU's cache
-        piece = text[first : first + (1 << 16)]
-        sizes = lengths[piece]
-        ends = np.cumsum(sizes)
-        pieces.append(flat[np.repeat(firsts[piece] - ends + sizes, sizes) + np.arange(ends[-1])])
-        total += ends[-1]
-        if total > MAX_NGRAMS // 2:
-            raise InputError(f"the text has over {MAX_NGRAMS // 2:,} tokens, which is the limit")
-    return np.concatenate(pieces)
+def _joined(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Settle how each block's last line ends, which depends on the next block."""
+    for block, following in itertools.pairwise(itertools.chain(blocks, [None])):
+        if block:
+            wraps = following and block.ends_in_full_line and following.opens_in_lower_case
+            block.units[-1] = WRAP if wraps else LINE_END
+            yield block

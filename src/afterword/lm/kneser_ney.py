@@ -1,69 +1,120 @@
 """Interpolated modified Kneser-Ney estimation (Chen and Goodman), with the conventions of KenLM's lmplz.
 
-Counting needs no comparison sort and no hash table. Take the text's positions sorted by the (n-1)-gram that
-starts there, step each one word to the left, and deal them into a bucket per word: now they are sorted by
-n-gram, and each n-gram knows its suffix.
+An n-gram needs the probability of its suffix, which begins in another part of the vocabulary. So each n-gram
+sends its own to every word that it has on its left. Sorted by that word, what a part receives lines up with
+its n-grams of the next order, and nothing is ever looked up.
 """
 
-from typing import NamedTuple
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.compiled import kernel, prefetch
-from afterword.lm.automaton import START
-from afterword.lm.levels import Level
+from afterword.compiled import Record, Records, hot, kernel
+from afterword.errors import InputError
+from afterword.lm import native
+from afterword.lm.automaton import ARC, STATE
+from afterword.lm.corpus import Corpus
+from afterword.lm.counting import HAS_LEFTS, IS_STATE, KEPT, OPENS_CONTEXT, Counted, Counts, count
+from afterword.lm.rows import Exchange, Rows, sort_rows
+from afterword.lm.units import Ids
+from afterword.lm.vocabulary import EMPTY_CONTEXT, MAX_NGRAMS, START, expected_unknown_rate
+from afterword.lm.workspace import Workspace
+from afterword.text.folding import FOLDING
+from afterword.threads import in_order
 
-Indices = NDArray[np.int32]
+# The columns of a message: where it goes, and the sender's probability (as bits), target and source state.
+_LEFT, _PROBABILITY, _TARGET, _SOURCE = range(4)
+_COLUMNS = 4
 
 _FALLBACK_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)
+_NGRAM_BYTES, _LEFT_BYTES = 52, 36  # of memory, while their part is worked on
 _PURPOSE = "the n-gram trainer"
 
 
-class _Counted(NamedTuple):
-    """The distinct n-grams of one order, sorted. Contexts and suffixes index the order below."""
-
-    context: Indices
-    suffix: Indices
-    times: Indices
-    starts: Indices  # [words + 1] where the n-grams that begin with each word start
-
-
-def estimate(tokens: Indices, vocabulary_size: int, order: int) -> list[Level]:
-    """Estimate a model from word ids, in which START and END enclose each sentence."""
-    orders = _count(tokens, vocabulary_size, order)
-    levels: list[Level] = []
-    lower = np.array([1 / (vocabulary_size - 1)], np.float32)  # uniform over all words but START
-    first_arc_below = 0
-    while orders:
-        counted = orders.pop(0)
-        counts = counted.times
-        if orders:  # lower orders count the distinct words to the left, where there can be any
-            opening = slice(counted.starts[START], counted.starts[START + 1])
-            counts = np.bincount(orders[0].suffix, minlength=len(counts)).astype(np.int32)
-            counts[opening] = counted.times[opening]
-        if not levels:
-            counts[START] = 0
-        probability = np.empty(len(counts), np.float32)
-        weight = levels[-1].backoff if levels else np.empty(1, np.float32)
-        _interpolate(counted.context, counted.suffix, counts, _discounts(counts), lower, probability, weight)
-        if levels:
-            word = levels[-1].word[counted.suffix]
-            suffix = counted.suffix + np.int32(first_arc_below)
-            first_arc_below += len(lower)
-        else:
-            word, suffix = np.arange(vocabulary_size, dtype=np.int32), counted.suffix
-            probability[START] = 1
-        levels.append(Level(counted.context, word, probability, np.zeros(len(counts), np.float32), suffix))
-        np.log(lower, out=lower)
-        lower = probability
-    np.log(lower, out=lower)
-    return levels
+def estimate(corpus: Corpus, rare: Sequence[int], workspace: Workspace, file: IO[bytes]) -> None:
+    """Write a native model, without the n-grams that occur no more often than their order's `rare`."""
+    estimator = _Estimator(count(corpus, rare, workspace), workspace)
+    sizes = [size for parts in estimator.counts.orders if (size := sum(part.kept for part in parts))]
+    if sum(sizes) > MAX_NGRAMS:
+        raise InputError(f"the model has {sum(sizes):,} n-grams; the limit is {MAX_NGRAMS:,}. Prune it")
+    unigrams, messages = estimator.unigrams()
+    unpruned = [sum(part.ngrams.shape[0] for part in parts) for parts in estimator.counts.orders]
+    rate = expected_unknown_rate(unigrams["logp"], unpruned)
+    facts = native.Facts(tuple(sizes), corpus.unit, FOLDING if corpus.folded else None, rate)
+    writer = native.Writer(file, facts, corpus.words, estimator.state_count + 1)
+    writer.put_arcs(0, unigrams)
+    writer.put_states(EMPTY_CONTEXT, np.zeros(1, STATE))
+    for n in range(2, len(sizes) + 1):
+        messages = estimator.write_order(n, messages, writer)
+    writer.put_states(estimator.state_count, np.array([(sum(sizes), 0, 0)], STATE))
+    writer.finish()
 
 
-def _discounts(counts: Indices) -> NDArray[np.float64]:
+class _Estimator:
+    def __init__(self, counts: Counts, workspace: Workspace) -> None:
+        self.counts, self._workspace = counts, workspace
+        parts = list(itertools.chain(*counts.orders))
+        self._threads = workspace.threads_for(
+            max(_NGRAM_BYTES * part.ngrams.shape[0] + _LEFT_BYTES * part.lefts.shape[0] for part in parts)
+        )
+        arcs = np.cumsum([0, *(part.kept for part in parts)])
+        states = np.cumsum([1, *(part.states for part in parts)])
+        self.state_count = int(states[-1])
+        # By order and part:
+        self._first_arc, self._first_state = (a[:-1].reshape(len(counts.orders), -1) for a in (arcs, states))
+
+    def unigrams(self) -> tuple[Records, Exchange]:
+        """Return the unigrams' arcs, and their messages. Their one context spans all the parts."""
+        parts = self.counts.orders[0]
+        ngrams = np.concatenate([self.counts.scratch.get(part.ngrams) for part in parts])
+        rows, arcs = np.zeros((len(ngrams), _COLUMNS), np.int32), np.empty(len(ngrams), ARC)
+        rows[:, _PROBABILITY] = np.float32(1 / (len(ngrams) - 1)).view(np.int32)  # START is never predicted
+        _interpolate(ngrams, _discounts(parts), (0, EMPTY_CONTEXT, 1), rows, arcs, np.empty(1, STATE))
+        arcs["logp"][START] = 0
+        outgoing = self._exchange()
+        edges = [*self._first_arc[0], len(ngrams)]
+        for number, (first, last) in enumerate(itertools.pairwise(edges)):
+            outgoing.send(number, self._messages(parts[number], ngrams[first:last], rows[first:last]))
+        return arcs, outgoing
+
+    def write_order(self, n: int, incoming: Exchange, writer: native.Writer) -> Exchange:
+        """Write the arcs of one order and the states that they leave. Return their messages."""
+        outgoing = self._exchange()
+        write_part = functools.partial(self._write_part, n, incoming, outgoing, writer)
+        list(in_order(write_part, range(len(self.counts.orders[0])), self._threads))
+        return outgoing
+
+    def _write_part(
+        self, n: int, incoming: Exchange, outgoing: Exchange, writer: native.Writer, number: int
+    ) -> None:
+        part, below = self.counts.orders[n - 1][number], self.counts.orders[n - 2][number]
+        rows = sort_rows(incoming.receive(number), [len(self.counts.part_of)])
+        ngrams = self.counts.scratch.get(part.ngrams)
+        arcs, states = np.empty(part.kept, ARC), np.empty(below.states, STATE)
+        arc, source = int(self._first_arc[n - 1, number]), int(self._first_state[n - 2, number])
+        firsts = arc, source, int(self._first_state[n - 1, number])
+        _interpolate(ngrams, _discounts(self.counts.orders[n - 1]), firsts, rows, arcs, states)
+        writer.put_arcs(arc, arcs)
+        writer.put_states(source, states)
+        outgoing.send(number, self._messages(part, ngrams, rows))
+
+    def _messages(self, part: Counted, ngrams: Records, rows: Rows) -> Rows:
+        lefts = self.counts.scratch.get(part.lefts)
+        messages = np.empty((len(lefts), _COLUMNS), np.int32)
+        _address(ngrams, rows, lefts, messages)
+        return messages
+
+    def _exchange(self) -> Exchange:
+        return Exchange(self.counts.part_of, _COLUMNS, self._workspace)
+
+
+def _discounts(parts: Sequence[Counted]) -> NDArray[np.float64]:
     """Return the discounts for counts of 0, 1, 2 and 3 or more. Tiny texts get fixed ones."""
-    seen = [np.count_nonzero(counts == k) for k in range(5)]
+    seen = np.sum([part.seen for part in parts], 0)
     if all(seen[1:4]):
         scale = seen[1] / (seen[1] + 2 * seen[2])
         discounts = [k - (k + 1) * scale * seen[k + 1] / seen[k] for k in (1, 2, 3)]
@@ -72,107 +123,50 @@ def _discounts(counts: Indices) -> NDArray[np.float64]:
     return np.array(_FALLBACK_DISCOUNTS)
 
 
-def _count(tokens: Indices, vocabulary_size: int, order: int) -> list[_Counted]:
-    def indices(size: int) -> Indices:
-        return np.zeros(size, np.int32)
-
-    frequency = np.bincount(tokens, minlength=vocabulary_size).astype(np.int32)
-    buckets = np.cumsum(frequency, dtype=np.int32) - frequency
-    every_word = np.arange(vocabulary_size + 1, dtype=np.int32)
-    orders = [_Counted(indices(vocabulary_size), indices(vocabulary_size), frequency, every_word)]
-    positions, dealt, suffixes = indices(len(tokens)), indices(len(tokens)), indices(len(tokens))
-    _sort_by_word(tokens, buckets.copy(), positions)
-    while len(orders) < order:
-        below, ends = orders[-1], buckets.copy()
-        size = _deal(tokens, positions, below.times, ends, np.full(len(ends), -1, np.int32), dealt, suffixes)
-        counted = _Counted(indices(size), indices(size), indices(size), indices(vocabulary_size + 1))
-        _gather(dealt, suffixes, buckets, ends, below, counted, positions)
-        orders.append(counted)
-    return orders
-
-
-@kernel(_PURPOSE)
-def _sort_by_word(tokens: Indices, ends: Indices, positions: Indices) -> None:
-    for position in range(len(tokens)):
-        positions[ends[tokens[position]]] = position
-        ends[tokens[position]] += 1
-
-
-@kernel(_PURPOSE)
-def _deal(
-    tokens: Indices,
-    positions: Indices,
-    counts: Indices,
-    ends: Indices,
-    last_suffix: Indices,
-    dealt: Indices,
-    suffixes: Indices,
-) -> int:
-    """Deal each position's left neighbour into its word's bucket. Return the number of distinct n-grams."""
-    distinct, i = 0, 0
-    for suffix in range(len(counts)):
-        for _ in range(counts[suffix]):
-            prefetch(tokens, np.int64(positions[min(i + 24, len(positions) - 1)]))
-            position = positions[i]
-            i += 1
-            if tokens[position] != START:
-                word = tokens[position - 1]
-                dealt[ends[word]], suffixes[ends[word]] = position - 1, suffix
-                ends[word] += 1
-                distinct += last_suffix[word] != suffix
-                last_suffix[word] = suffix
-    return distinct
-
-
-@kernel(_PURPOSE)
-def _gather(
-    dealt: Indices,
-    suffixes: Indices,
-    buckets: Indices,
-    ends: Indices,
-    below: _Counted,
-    counted: _Counted,
-    positions: Indices,
-) -> None:
-    """Close the gaps between buckets, and list and count the distinct n-grams."""
-    ngram, filled = -1, 0
-    for word in range(len(buckets)):
-        counted.starts[word] = ngram + 1
-        context = below.starts[word]
-        for i in range(buckets[word], ends[word]):
-            prefetch(below.context, np.int64(suffixes[min(i + 24, len(suffixes) - 1)]))
-            if i == buckets[word] or suffixes[i] != suffixes[i - 1]:
-                ngram += 1
-                # Our context starts with our word, and its suffix is our suffix's context.
-                while below.suffix[context] != below.context[suffixes[i]]:
-                    context += 1
-                counted.context[ngram], counted.suffix[ngram] = context, suffixes[i]
-            counted.times[ngram] += 1
-            positions[filled] = dealt[i]
-            filled += 1
-    counted.starts[len(buckets)] = ngram + 1
+@hot
+def _discounted(ngram: Record, discounts: NDArray[np.float64]) -> float:
+    """A pruned n-gram leaves all of its count to the order below."""
+    return float(ngram.count - discounts[min(ngram.count, 3)]) if ngram.flags & KEPT else 0.0
 
 
 @kernel(_PURPOSE)
 def _interpolate(
-    context: Indices,
-    suffix: Indices,
-    counts: Indices,
+    ngrams: Records,
     discounts: NDArray[np.float64],
-    lower: NDArray[np.float32],
-    probability: NDArray[np.float32],
-    log_backoff: NDArray[np.float32],
+    firsts: tuple[int, int, int],  # the numbers of the first of `arcs`, of `states`, and of the next states
+    rows: Rows,
+    arcs: Records,
+    states: Records,
 ) -> None:
-    """Fill in each n-gram's probability, and each context's log weight on the order below."""
-    first = 0
-    while first < len(counts):
-        last, total, freed = first, 0.0, 0.0
-        while last < len(counts) and context[last] == context[first]:
-            prefetch(lower, np.int64(suffix[min(last + 24, len(suffix) - 1)]))
-            total += counts[last]
-            freed += discounts[min(counts[last], 3)]
+    """Fill in arcs and states. Each row comes with what an n-gram's suffix sent, and leaves with its own."""
+    first, arc, state, next_state = 0, 0, 0, firsts[2]
+    while first < len(ngrams):
+        last, total, claimed, first_arc = first, 0.0, 0.0, arc
+        while last < len(ngrams) and (last == first or not ngrams[last].flags & OPENS_CONTEXT):
+            total, claimed = total + ngrams[last].count, claimed + _discounted(ngrams[last], discounts)
             last += 1
+        backoff, shorter = 1 - claimed / total, 0
         for i in range(first, last):
-            probability[i] = (counts[i] - discounts[min(counts[i], 3)] + freed * lower[suffix[i]]) / total
-        log_backoff[context[first]] = np.log(np.float32(freed / total))
+            if ngrams[i].flags & KEPT:
+                lower = np.int32(rows[i, _PROBABILITY]).view(np.float32)
+                probability = np.float32(_discounted(ngrams[i], discounts) / total + backoff * lower)
+                if ngrams[i].flags & IS_STATE:
+                    rows[i, _TARGET], next_state = next_state, next_state + 1
+                arcs[arc].word, arcs[arc].logp = ngrams[i].word, np.log(probability)
+                arcs[arc].target, arc, shorter = rows[i, _TARGET], arc + 1, rows[i, _SOURCE]
+                rows[i, _PROBABILITY], rows[i, _SOURCE] = probability.view(np.int32), firsts[1] + state
+        if arc > first_arc:
+            states[state].first_arc, states[state].shorter = firsts[0] + first_arc, shorter
+            states[state].backoff, state = np.log(np.float32(backoff)), state + 1
         first = last
+
+
+@kernel(_PURPOSE)
+def _address(ngrams: Records, rows: Rows, lefts: Ids, messages: Rows) -> None:
+    sent = 0
+    for i in range(len(ngrams)):
+        for _ in range(ngrams[i].count if ngrams[i].flags & HAS_LEFTS else 0):
+            messages[sent, _LEFT] = lefts[sent]
+            for column in (_PROBABILITY, _TARGET, _SOURCE):
+                messages[sent, column] = rows[i, column]
+            sent += 1

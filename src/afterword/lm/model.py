@@ -1,10 +1,11 @@
 """The n-gram model that users train, load, save and query."""
 
 import functools
+import itertools
 import math
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,25 +14,28 @@ from numpy.typing import NDArray
 
 from afterword.compiled import read_only
 from afterword.errors import InputError
-from afterword.formats.files import PathLike, as_paths, plain_suffix, reading, writing
-from afterword.lm import arpa, native
-from afterword.lm.automaton import END, START, UNKNOWN, Automaton, score_words
+from afterword.formats.files import PathLike, as_paths, check_output, files_under, writing
+from afterword.lm import arpa, automaton, files, kenlm_tables, native, training
+from afterword.lm.automaton import LANE, Automaton, score_words
+from afterword.lm.builder import Builder
 from afterword.lm.corpus import (
-    SPACE,
     Corpus,
     Document,
-    Unit,
     as_document,
+    read_corpus,
     read_document,
     text_files,
     tokenize,
 )
-from afterword.lm.kneser_ney import estimate
-from afterword.lm.levels import MAX_ORDER, Level, assemble
-from afterword.text.folding import FOLDING, fold, is_number
+from afterword.lm.kenlm_file import WordHashes
+from afterword.lm.listing import Listed, list_ngrams
+from afterword.lm.units import SPACE, Encoder, Ids, Sentences, Unit, is_prose
+from afterword.lm.vocabulary import END, START, UNKNOWN, ids_in, in_id_order
+from afterword.lm.workspace import Workspace
+from afterword.threads import in_order
 
-SPACE_WORDS = (SPACE, "|", "▁", "_")  # how character models, ours and others', write the space
-_KENLM_MAGIC = b"mmap lm http"
+_LANES = 16
+_TEXTS_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Perplexity:
     tokens: int  # with one end per sentence, as KenLM counts them
     sentences: int
     unknown_rate: float  # the share of words that the model lacks; they score as <unk>
+    known_perplexity: float  # without those words
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,92 +53,207 @@ class NgramModel:
     """A back-off n-gram model. Make one with `train` or `load`."""
 
     automaton: Automaton
-    words: list[str]  # by id
+    words: list[str]  # by id; empty where a KenLM binary does not spell one
     counts: tuple[int, ...]  # n-grams of each order
     unit: Unit
     folding: str | None  # None when the words are as some other tool or the user wrote them
     unknown_rate: float  # the share of new text's words that the model is expected to lack
+    path: Path | None = None  # that it was read from
+    _hashes: WordHashes | None = None
+    _unchecked: list[native.Checksums | None] = field(default_factory=list)  # emptied by `check`
 
     @classmethod
     def train(
-        cls, lines: str | Iterable[str], order: int = 4, unit: Unit = "word", fold: bool = True
+        cls,
+        lines: str | Iterable[str],
+        order: int = 4,
+        unit: Unit = "word",
+        fold: bool = True,
+        *,
+        prune: Sequence[int] = (),
+        threads: int | None = None,
+        memory: int | str | None = None,
     ) -> Self:
-        """Train on raw text. With `fold=False`, lines are sentences and tokens are taken as they are."""
-        check_order(order)
+        """Train on raw text. With `fold=False`, lines are sentences and tokens are taken as they are.
+
+        `prune` gives, order by order, the count at or under which n-grams are dropped. `memory` is a limit
+        in bytes, or such as "4G".
+        """
+        rare, workspace = training.rare_counts(prune, order), Workspace(threads, memory)
         if isinstance(lines, os.PathLike) or (isinstance(lines, str) and os.path.isfile(lines)):
             raise InputError("is a file, and train takes the text itself. Use train_files", lines)
-        return cls.from_corpus(tokenize([as_document(lines)], unit, fold), order)
+        corpus = tokenize([as_document(lines)], unit, fold, workspace)
+        return cls._of(training.train(corpus, rare, workspace, None))
 
     @classmethod
     def train_files(
-        cls, paths: PathLike | Iterable[PathLike], order: int = 4, unit: Unit = "word", fold: bool = True
+        cls,
+        paths: PathLike | Iterable[PathLike],
+        order: int = 4,
+        unit: Unit = "word",
+        fold: bool = True,
+        *,
+        prune: Sequence[int] = (),
+        threads: int | None = None,
+        memory: int | str | None = None,
+        output: PathLike | None = None,
     ) -> Self:
-        """Train on text files and folders of them."""
-        check_order(order)
-        return cls.from_corpus(read_corpus(as_paths(paths), unit, fold), order)
+        """Train on text files and folders of them. The model goes straight to `output`, if that is given."""
+        rare, sources = training.rare_counts(prune, order), as_paths(paths)
+        target, folder = None if output is None else Path(output), None
+        if target:
+            check_destination(target, sources)
+            folder = next(parent for parent in target.resolve().parents if parent.exists())
+        workspace = Workspace(threads, memory, folder)
+        return cls._of(training.train(read_corpus(sources, unit, fold, workspace), rare, workspace, target))
 
     @classmethod
     def from_corpus(cls, corpus: Corpus, order: int) -> Self:
-        if not corpus.size:
-            raise InputError("the text holds no words to train on")
-        levels = estimate(corpus.tokens, len(corpus.words), order)
-        return cls._from_levels(levels, corpus.words, corpus.unit, FOLDING if corpus.folded else None)
+        return cls._of(training.train(corpus, training.rare_counts((), order), Workspace(), None))
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        """Open a native or ARPA file, told apart by content. A native file is mapped, not read."""
-        path = Path(path)
-        with reading(path) as file:
-            magic = file.read(len(native.MAGIC))
-        if magic == native.MAGIC:
-            automaton, words, facts = native.read(path)
-            return cls(automaton, words, **facts)
-        if magic.startswith(_KENLM_MAGIC):
-            raise InputError("is a KenLM binary, which Afterword cannot read. Use its ARPA file", path)
-        levels, words = arpa.read(path)
-        ordinary = [word for word in words if not (word.startswith("<") and word.endswith(">"))]
-        by_character = all(len(word) == 1 for word in ordinary) and not set(SPACE_WORDS).isdisjoint(words)
-        folded = all(word in SPACE_WORDS or fold(word).split() == [word] for word in ordinary)
-        folded &= by_character or not any(map(is_number, ordinary))  # folding stores those as one class
-        unit: Unit = "char" if by_character else "word"
-        return cls._from_levels(levels, words, unit, FOLDING if folded else None)
+    def load(cls, path: PathLike, words: Iterable[str] | None = None) -> Self:
+        """Open a native, ARPA or KenLM file, a pyctcdecode folder or a hub repository.
+
+        `words` spell a KenLM binary that was built without its own.
+        """
+        path = files.locate(path)
+        model = cls._of(contents := files.read(path, None if words is None else list(words)), path)
+        model._unchecked.append(contents.checksums)
+        if 0 < len(model.automaton.kenlm.data) <= native.CHECKED_AT_ONCE:
+            model.check()
+        return model
 
     @classmethod
-    def _from_levels(cls, levels: list[Level], words: list[str], unit: Unit, folding: str | None) -> Self:
-        counts, unknown_rate = tuple(len(level.word) for level in levels), _expected_unknown_rate(levels)
-        return cls(assemble(levels), words, counts, unit, folding, unknown_rate)
+    def _of(cls, contents: native.Contents, path: Path | None = None) -> Self:
+        return cls(contents.automaton, contents.words, *contents.facts, path, contents.hashes)
+
+    def check(self) -> None:
+        """Read the whole file once, and refuse it if it is damaged. Every long job starts with this."""
+        for checksums in list(self._unchecked):
+            lm = self.automaton
+            if (checksums and not checksums.hold()) or not (
+                automaton.is_sound(lm, np.array(self.counts))
+                if len(lm.states)
+                else kenlm_tables.is_sound(lm.kenlm)
+            ):
+                raise InputError(native.DAMAGED, self.path)
+        self._unchecked.clear()
 
     def save(self, path: PathLike) -> None:
         """Write ARPA if the name ends in .arpa (or .arpa.gz, .xz, .bz2), and otherwise the native format."""
-        path = Path(path)
-        check_model_name(path)
-        with writing(path, private=True) as file:
-            if plain_suffix(path) == ".arpa":
-                arpa.write(file, self.automaton, self.words, self.counts)
+        as_arpa = training.is_arpa_name(Path(path))
+        self.check()
+        # The native format holds, as it is, a KenLM binary that cannot be converted.
+        model = self.listable() if as_arpa or not self._why_unlistable else self
+        with writing(Path(path), private=True) as file:
+            if as_arpa:
+                arpa.write(file, model.automaton, model.words, model.counts)
             else:
-                facts = {name: getattr(self, name) for name in ("counts", "unit", "folding", "unknown_rate")}
-                native.write(file, self.automaton, self.words, facts)
+                native.write(file, model.automaton, model.words, self.facts)
+
+    def listable(self) -> Self:
+        """Return the model as Afterword's own automaton, for the jobs that go through its n-grams."""
+        if cause := self._why_unlistable:
+            raise InputError(cause, self.path)
+        self.check()
+        if len(self.automaton.states):
+            return self
+        words = in_id_order(self.words)
+        builder, ids = Builder(words, self.path), ids_in(words, self.words)
+
+        def renumbered(listed: Listed) -> Listed:
+            return listed._replace(ngrams=ids.take(listed.ngrams))
+
+        for order in range(1, self.order + 1):
+            builder.add(list_ngrams(self.automaton, self.counts, order), renumbered)
+        return type(self)(builder.automaton, words, *self.facts, self.path)
+
+    @property
+    def _why_unlistable(self) -> str | None:
+        if self.automaton.kenlm.probing:
+            return (
+                "is a KenLM probing binary. It can be decoded with, but it holds only hashes of its n-grams, "
+                "so it cannot be mixed, pruned or written as ARPA. Use the ARPA file that it was built from"
+            )
+        return None if all(self.words) else self.words_needed
+
+    @property
+    def words_needed(self) -> str:
+        return (
+            f"is a KenLM binary built without its words, and {self.words.count(''):,} of them are not known. "
+            f"List them in a {files.UNIGRAMS} beside it"
+        )
 
     @property
     def order(self) -> int:
         return len(self.counts)
 
+    @property
+    def facts(self) -> native.Facts:
+        return native.Facts(self.counts, self.unit, self.folding, self.unknown_rate)
+
     @functools.cached_property
     def ids(self) -> dict[str, int]:
-        ids = {word: i for i, word in enumerate(self.words)}
+        ids = dict(zip(self.words, itertools.count()))
+        ids.pop("", None)
         if self.unit == "char":
-            ids[SPACE] = next((ids[word] for word in SPACE_WORDS if word in ids), UNKNOWN)
+            ids[SPACE] = next((ids[word] for word in files.SPACE_WORDS if word in ids), UNKNOWN)
         return ids
+
+    def ids_of(self, words: Iterable[str]) -> Ids:
+        if self._hashes and self.unit == "word":
+            return self._hashes.ids_of(words)
+        return np.fromiter(map(self.ids.get, words, itertools.repeat(UNKNOWN)), np.int32)
+
+    def scores_of(self, ids: Ids) -> NDArray[np.float64]:
+        """Return the natural log-probability of each word id. START begins a sentence, and scores 0."""
+        logps = np.empty(len(ids))
+        score_words(self.automaton, ids, np.zeros(_LANES, LANE), logps)
+        return logps
 
     def token_scores(self, tokens: Sequence[str], bos: bool = True, eos: bool = True) -> list[float]:
         """Return each token's natural log-probability, then the sentence end's. Tokens are not folded."""
-        ids = [START] * bos + [self.ids.get(token, UNKNOWN) for token in tokens] + [END] * eos
-        scores: list[float] = self._score(np.array(ids, np.int32))[int(bos) :].tolist()
+        ids = self.ids_of(["<s>"] * bos + list(tokens) + ["</s>"] * eos)
+        scores: list[float] = self.scores_of(ids)[int(bos) :].tolist()
         return scores
 
     def score(self, text: str) -> float:
         """Return the natural log-probability of a text, split and folded as the training text was."""
-        return float(self._score(self._ids_of([as_document(text)])).sum())
+        block = self._encoder.encode(text)
+        tokens, _ = self._sentences().of(
+            block.units, bool(self.folding) and is_prose(block.stops, block.lines)
+        )
+        return float(self.scores_of(tokens if len(tokens) else np.array([START, END], np.int32)).sum())
+
+    def score_batch(self, texts: Iterable[str], threads: int | None = None) -> NDArray[np.float64]:
+        """Return what `score` would for each text, many times faster."""
+        if isinstance(texts, str):
+            raise InputError("score_batch takes a list of texts. For one, use score")
+        self.check()
+        texts = iter(texts)
+        batches = iter(lambda: list(itertools.islice(texts, _TEXTS_AT_ONCE)), [])
+        return np.concatenate([np.zeros(0), *in_order(self._score_lines, batches, threads)])
+
+    def _score_lines(self, texts: list[str]) -> NDArray[np.float64]:
+        joined, longer = "\n".join([*texts, ""]), {}
+        if joined.count("\n") > len(texts):
+            longer = {i: self.score(text) for i, text in enumerate(texts) if "\n" in text.rstrip("\n")}
+            joined = "\n".join([*(text.replace("\n", " ") for text in texts), ""])
+        tokens, ends = self._sentences().of(self._encoder.encode(joined).units, False)
+        starts = np.append(0, ends[:-1])
+        totals = np.add.reduceat(np.append(self.scores_of(tokens), 0), starts)
+        if (empty := starts == ends).any():
+            totals[empty] = self.score("")
+        totals[list(longer)] = list(longer.values())
+        return totals
+
+    @functools.cached_property
+    def _encoder(self) -> Encoder:
+        return Encoder(self.unit, self.folding is not None, self.ids_of)
+
+    def _sentences(self) -> Sentences:
+        return Sentences(self.ids[SPACE] or None if self.unit == "char" else None)
 
     def perplexity(self, lines: str | Iterable[str]) -> Perplexity:
         return self._perplexity([as_document(lines)])
@@ -142,55 +262,37 @@ class NgramModel:
         return self._perplexity(map(read_document, text_files(as_paths(paths))))
 
     def _perplexity(self, documents: Iterable[Document]) -> Perplexity:
-        ids = self._ids_of(documents)
-        if not len(ids):
-            raise InputError("the text holds no words to score")
-        total, sentences = float(self._score(ids).sum()), int(np.count_nonzero(ids == START))
-        tokens = len(ids) - sentences
-        unknown_rate = int(np.count_nonzero(ids == UNKNOWN)) / (tokens - sentences)
-        return Perplexity(math.exp(-total / tokens), total, tokens, sentences, unknown_rate)
-
-    def _ids_of(self, documents: Iterable[Document]) -> NDArray[np.int32]:
+        self.check()
         corpus = tokenize(documents, self.unit, self.folding is not None)
-        return np.array([self.ids.get(word, UNKNOWN) for word in corpus.words], np.int32)[corpus.tokens]
+        if not corpus.size and not corpus.frequency[UNKNOWN]:
+            raise InputError("the text holds no words to score")
+        ids = self.ids_of(corpus.words)
 
-    def _score(self, ids: NDArray[np.int32]) -> NDArray[np.float64]:
-        logps = np.empty(len(ids))
-        score_words(self.automaton, ids, logps)
-        return logps
+        def sums(tokens: Ids) -> tuple[float, float]:
+            logps = self.scores_of(own := ids.take(tokens))
+            return logps.sum(), logps[own != UNKNOWN].sum()
+
+        total, known = np.sum(list(in_order(sums, corpus.sentences())), 0).tolist()
+        sentences, unknown = int(corpus.frequency[START]), int(corpus.frequency[ids == UNKNOWN].sum())
+        tokens = int(corpus.frequency.sum()) - sentences
+        every, only_known = (
+            math.exp(min(-s / n, 700)) for s, n in ((total, tokens), (known, tokens - unknown))
+        )
+        return Perplexity(every, total, tokens, sentences, unknown / (tokens - sentences), only_known)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.check()
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, automaton=Automaton(*map(read_only, state["automaton"])))
+        arcs, states, kenlm = state["automaton"]
+        self.__dict__.update(state, automaton=Automaton(read_only(arcs), read_only(states), kenlm))
 
     def __repr__(self) -> str:
         return f"NgramModel(order={self.order}, unit={self.unit!r}, counts={self.counts})"
 
 
-def read_corpus(paths: Sequence[Path], unit: Unit = "word", fold: bool = True) -> Corpus:
-    corpus = tokenize(map(read_document, text_files(paths)), unit, fold)
-    if not corpus.size:
-        raise InputError("holds no words to train on", ", ".join(map(str, paths)))
-    return corpus
-
-
-def check_order(order: int) -> None:
-    if not 1 <= order <= MAX_ORDER:
-        raise InputError(f"the order must be from 1 to {MAX_ORDER}, not {order}")
-
-
-def check_model_name(path: Path) -> None:
-    if plain_suffix(path) not in (".arpa", path.suffix.lower()):
-        raise InputError("a native model is mapped into memory, so only .arpa files can be compressed", path)
-
-
-def _expected_unknown_rate(levels: list[Level]) -> float:
-    """Estimate the Good-Turing rate, singletons over words, from distinct n-grams.
-
-    Counting distinct n-grams gives ARPA files a rate too, and is not fooled by a small text pasted many
-    times. A text that is small in distinct n-grams is never trusted to cover the language.
-    """
-    if len(levels) == 1:
-        return 0.5
-    singletons = np.count_nonzero(np.bincount(levels[1].word)[END + 1 :] == 1)
-    size = max(len(level.word) for level in levels)
-    return min(1.0, max(int(singletons) / size, 5 / math.sqrt(size)))
+def check_destination(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuse, before any work is done, a name under which a model cannot or must not be written."""
+    training.is_arpa_name(path)
+    check_output(path, [file for each in inputs for file in (files_under(each) if each.is_dir() else [each])])

@@ -1,0 +1,131 @@
+"""Entropy pruning (Stolcke 1998): dropping the n-grams whose loss changes the model least."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.compiled import index, kernel
+from afterword.lm.automaton import Automaton, back_off, expect_step, start_state
+from afterword.lm.builder import Builder
+from afterword.lm.listing import Listed, list_ngrams
+from afterword.lm.vocabulary import EMPTY_CONTEXT, END, START
+
+Floats = NDArray[np.float32]
+
+_ROUNDS = 8
+_PURPOSE = "the n-gram pruner"
+
+
+def prune(
+    lm: Automaton, words: list[str], counts: tuple[int, ...], threshold: float, most: int, order: int
+) -> tuple[Automaton, tuple[int, ...]]:
+    """Keep at most `most` n-grams up to `order`, each worth more than `threshold`, and all the unigrams."""
+    worth = _worth(lm)[: sum(counts[:order])]
+    worth[: counts[0]] = np.inf
+    least = np.log1p(threshold) if threshold else -np.inf
+    if most < len(worth):
+        least = max(least, np.partition(worth, len(worth) - most - 1)[len(worth) - most - 1])
+    kept, builder, first = worth > least, Builder(words, derived=True), 0
+
+    def pieces(n: int) -> Iterator[tuple[Listed, NDArray[np.bool_]]]:
+        nonlocal first
+        for listed in list_ngrams(lm, counts, n):
+            first += len(listed.logp)
+            yield listed, kept[first - len(listed.logp) : first]
+
+    while kept[first:].any():
+        builder.add(pieces(len(builder.counts) + 1), lambda piece: piece[0].take(piece[1]))
+    return builder.automaton, tuple(builder.counts)
+
+
+def _worth(lm: Automaton) -> Floats:
+    """Return by how many nats a word's cross-entropy rises without each n-gram, or one that needs it."""
+    suffix, lower = np.zeros(len(lm.arcs), np.int32), np.zeros(len(lm.arcs), np.float32)
+    _find_suffixes(lm, suffix, lower)
+    visits, probability = np.zeros(len(lm.states), np.float32), np.exp(lm.arcs["logp"])
+    np.exp(lower, out=lower)
+    _chain(lm, probability, visits)
+    worth = np.empty(len(lm.arcs), np.float32)
+    for _ in range(_ROUNDS):
+        arrivals, worth[:] = np.zeros_like(visits), 0
+        _flow(lm, suffix, probability, lower, visits, worth, arrivals)
+        visits, through = arrivals / arrivals.sum(dtype=np.float64).astype(np.float32), visits
+    _divergence(lm, suffix, probability, lower, through if _ROUNDS else visits, worth)
+    return worth
+
+
+@kernel(_PURPOSE)
+def _find_suffixes(lm: Automaton, suffix: NDArray[np.int32], lower: Floats) -> None:
+    """For each n-gram: the one that would predict its word in the shorter context, and with what score."""
+    for state in range(1, len(lm.states) - 1):
+        ahead = lm.states[min(state + 12, len(lm.states) - 2)]
+        expect_step(
+            lm, index(ahead.shorter), index(lm.arcs[min(index(ahead.first_arc), len(lm.arcs) - 1)].word)
+        )
+        for arc in range(index(lm.states[state].first_arc), index(lm.states[state + 1].first_arc)):
+            suffix[arc], backoff = back_off(lm, index(lm.states[state].shorter), index(lm.arcs[arc].word))
+            lower[arc] = backoff + lm.arcs[suffix[arc]].logp
+
+
+@kernel(_PURPOSE)
+def _chain(lm: Automaton, probability: Floats, visits: Floats) -> None:
+    """Estimate each context's probability by the chain rule."""
+    visits[EMPTY_CONTEXT], newest = 1, EMPTY_CONTEXT
+    for state in range(len(lm.states) - 1):
+        for arc in range(index(lm.states[state].first_arc), index(lm.states[state + 1].first_arc)):
+            if lm.arcs[arc].target > newest:
+                newest = index(lm.arcs[arc].target)
+                visits[newest] = visits[state] * probability[END if arc == START else arc]
+
+
+@kernel(_PURPOSE)
+def _flow(
+    lm: Automaton,
+    suffix: NDArray[np.int32],
+    probability: Floats,
+    lower: Floats,
+    visits: Floats,
+    counted_twice: Floats,
+    arrivals: Floats,
+) -> None:
+    """Let text that the model generates go on by a word. `visits` gains what backs off through each state."""
+    for state in range(len(lm.states) - 2, -1, -1):
+        onward = visits[state] * np.exp(lm.states[state].backoff) if state else 0.0
+        visits[lm.states[state].shorter] += onward
+        for arc in range(index(lm.states[state].first_arc), index(lm.states[state + 1].first_arc)):
+            word = lm.arcs[arc].word
+            if word != START:
+                counted_twice[suffix[arc]] += onward * lower[arc]
+                target = start_state(lm) if word == END else index(lm.arcs[arc].target)
+                arrivals[target] += max(0.0, visits[state] * probability[arc] - counted_twice[arc])
+
+
+@kernel(_PURPOSE)
+def _divergence(
+    lm: Automaton,
+    suffix: NDArray[np.int32],
+    probability: Floats,
+    lower: Floats,
+    visits: Floats,
+    worth: Floats,
+) -> None:
+    """An n-gram is worth as much as any that it is the context or the suffix of, so that none is orphaned."""
+    worth[:], newest = -np.inf, len(lm.states) - 2
+    for state in range(len(lm.states) - 2, 0, -1):
+        arcs = range(index(lm.states[state].first_arc), index(lm.states[state + 1].first_arc))
+        left = left_below = 1.0
+        for arc in arcs:
+            left, left_below = left - probability[arc], left_below - lower[arc]
+        left, left_below, best = max(left, 1e-7), max(left_below, 1e-7), -np.inf
+        for arc in range(arcs.stop - 1, arcs.start - 1, -1):
+            p, q = max(np.float64(probability[arc]), 1e-30), max(np.float64(lower[arc]), 1e-30)
+            backoff = (left + p) / (left_below + q)
+            own = visits[state] * (p * np.log(p / (backoff * q)) + left * np.log(left / left_below / backoff))
+            if (
+                lm.arcs[arc].target == newest and newest > state
+            ):  # its `visits` now holds its best n-gram's worth
+                own, newest = max(own, visits[newest]), newest - 1
+            worth[arc] = max(worth[arc], own)
+            worth[suffix[arc]], best = max(worth[suffix[arc]], worth[arc]), max(best, worth[arc])
+        visits[state] = best

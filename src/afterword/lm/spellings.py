@@ -1,0 +1,111 @@
+"""Words as bytes, in a hash table that compiled code can search and fill."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.compiled import hot, kernel
+
+Bytes = NDArray[np.uint8]
+
+LINE_END = 0  # the token for "\n"
+
+_NEWLINE, _SPACE = b"\n "
+_FIRST_HAN_LEAD, _LAST_HAN_LEAD = 0xE4, 0xE9  # the UTF-8 bytes that begin U+4000 to U+9FFF
+_PURPOSE = "the text reader"
+
+
+class Spellings(NamedTuple):
+    text: Bytes  # each word, then a newline
+    starts: NDArray[np.int64]  # [words + 1]
+    slots: NDArray[np.int32]  # open addressing: a word's id plus 1, or 0
+
+    @classmethod
+    def of(cls, words: list[str]) -> Self:
+        text = np.frombuffer("\n".join([*words, ""]).encode(errors="surrogatepass"), np.uint8)
+        starts = np.append(0, np.flatnonzero(text == _NEWLINE) + 1)
+        spellings = cls(text, starts, np.zeros(4 << len(words).bit_length(), np.int32))
+        _index_words(spellings)
+        return spellings
+
+
+class Split(NamedTuple):
+    """A block of text as tokens."""
+
+    tokens: NDArray[np.int32]  # indices into the distinct tokens, of which the first is LINE_END
+    distinct: Bytes  # each, then a newline
+    starts: NDArray[np.int64]  # of each in `distinct`
+    times: NDArray[np.int32]  # how often each occurs
+
+
+def split(block: bytes, before_han: bool) -> Split:
+    """Split whole lines at ASCII spaces and controls. Splitting Chinese too keeps its tokens few."""
+    data, most = np.frombuffer(block, np.uint8), min(len(block) + 2, 1 << 16)
+    tokens, text = np.empty(len(data), np.int32), np.empty(2 * len(data) + 1, np.uint8)
+    while True:
+        spellings = Spellings(text, np.empty(most + 1, np.int64), np.zeros(2 << most.bit_length(), np.int32))
+        times = np.zeros(most, np.int32)
+        size, count = _split(data, before_han, spellings, tokens, times)
+        if count < most:
+            return Split(
+                tokens[:size], text[: spellings.starts[count]], spellings.starts[:count], times[:count]
+            )
+        most *= 4
+
+
+@hot
+def slot_of(spellings: Spellings, data: Bytes, start: int, end: int) -> int:
+    """Return the slot that holds the word `data[start:end]`, or the empty one where it belongs."""
+    slot = 0
+    for i in range(start, end):
+        slot = slot * 257 + data[np.uint64(i)]
+    slot = slot * 0x2545F4914F6CDD1D >> 32
+    while True:
+        slot = (slot + 1) & (len(spellings.slots) - 1)
+        word = spellings.slots[np.uint64(slot)]
+        if not word:
+            return slot
+        first = spellings.starts[np.uint64(word - 1)]
+        if spellings.starts[np.uint64(word)] - first - 1 == end - start:
+            at = start
+            while at < end and spellings.text[np.uint64(first + at - start)] == data[np.uint64(at)]:
+                at += 1
+            if at == end:
+                return slot
+
+
+@kernel(_PURPOSE)
+def _index_words(spellings: Spellings) -> None:
+    for word in range(len(spellings.starts) - 1):
+        start, end = spellings.starts[word], spellings.starts[word + 1] - 1
+        spellings.slots[slot_of(spellings, spellings.text, start, end)] = word + 1
+
+
+@kernel(_PURPOSE)
+def _split(
+    data: Bytes, before_han: bool, spellings: Spellings, tokens: NDArray[np.int32], times: NDArray[np.int32]
+) -> tuple[int, int]:
+    """Return the number of tokens, and of distinct ones. It stops when those fill `times`."""
+    spellings.text[0], spellings.starts[0], spellings.starts[1] = _NEWLINE, 0, 1
+    at, size, count = 0, 0, 1
+    while at < len(data) and count < len(times):
+        start, at, token = at, at + 1, LINE_END
+        if data[np.uint64(start)] > _SPACE:
+            while at < len(data) and data[np.uint64(at)] > _SPACE:
+                if _FIRST_HAN_LEAD <= data[np.uint64(at)] <= _LAST_HAN_LEAD and before_han:
+                    break
+                at += 1
+            slot = slot_of(spellings, data, start, at)
+            if not spellings.slots[slot]:
+                first = spellings.starts[count]
+                for i in range(at - start):
+                    spellings.text[first + i] = data[start + i]
+                spellings.text[first + at - start], count = _NEWLINE, count + 1
+                spellings.starts[count], spellings.slots[slot] = first + at - start + 1, count
+            token = spellings.slots[slot] - 1
+        elif data[np.uint64(start)] != _NEWLINE:
+            continue
+        tokens[size], size = token, size + 1
+        times[np.uint64(token)] += 1
+    return size, count

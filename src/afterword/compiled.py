@@ -98,6 +98,12 @@ def index(value: Any) -> int:
     return int(np.int64(value))
 
 
+@hot
+def item(array: NDArray[Any], place: int) -> Any:
+    """`array[place]`, without Numba's test for a place that counts from the end."""
+    return array[np.uint64(place)]
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def array_at(_: Any, address: Any, length: Any, like: Any) -> Any:
     """View memory as a flat array with the elements of `like`. The caller keeps the memory alive."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from afterword.compiled import hot, kernel
+from afterword.compiled import hot, item, kernel
 from afterword.lm.listing import Listed
-from afterword.lm.spellings import Bytes, Spellings, slot_of
+from afterword.lm.spellings import Bytes, Spellings, slot_of, spells
 
 MALFORMED, UNLISTED_WORD = 1, 2
 NUMBER_BYTES = 24  # room enough for one printed number and its separator
@@ -20,10 +20,10 @@ _READER, _WRITER = "the ARPA reader", "the ARPA writer"
 @hot
 def _field(data: Bytes, at: int) -> tuple[int, int]:
     """Return the bounds of the line's next field, which are equal at the end of the line."""
-    while at < len(data) and data[at] <= _SPACE and data[at] != _NEWLINE:
+    while at < len(data) and item(data, at) <= _SPACE and item(data, at) != _NEWLINE:
         at += 1
     end = at
-    while end < len(data) and data[end] > _SPACE:
+    while end < len(data) and item(data, end) > _SPACE:
         end += 1
     return at, end
 
@@ -31,24 +31,24 @@ def _field(data: Bytes, at: int) -> tuple[int, int]:
 @hot
 def _number(data: Bytes, at: int, end: int) -> float:
     """Parse a log10 value into a natural log, or NaN."""
-    sign = -1.0 if data[at] == _MINUS else 1.0
-    at += data[at] == _MINUS or data[at] == _PLUS
-    if sign < 0 and at < end and data[at] | _LOWER_CASE == _I:
+    sign = -1.0 if item(data, at) == _MINUS else 1.0
+    at += item(data, at) == _MINUS or item(data, at) == _PLUS
+    if sign < 0 and at < end and item(data, at) | _LOWER_CASE == _I:
         return _IMPOSSIBLE * _LN10
     value, scale, digits, fraction = 0.0, 1.0, 0, False
-    while at < end and (0 <= data[at] - _ZERO <= 9 or (data[at] == _POINT and not fraction)):
-        if data[at] == _POINT:
+    while at < end and (0 <= item(data, at) - _ZERO <= 9 or (item(data, at) == _POINT and not fraction)):
+        if item(data, at) == _POINT:
             fraction = True
         else:
-            value, digits = value * 10 + (data[at] - _ZERO), digits + 1
+            value, digits = value * 10 + (item(data, at) - _ZERO), digits + 1
             scale *= 10.0 if fraction else 1.0
         at += 1
-    if at + 1 < end and data[at] | _LOWER_CASE == _E:
-        direction = -1.0 if data[at + 1] == _MINUS else 1.0
-        at += 1 + (data[at + 1] == _MINUS or data[at + 1] == _PLUS)
+    if at + 1 < end and item(data, at) | _LOWER_CASE == _E:
+        direction = -1.0 if item(data, at + 1) == _MINUS else 1.0
+        at += 1 + (item(data, at + 1) == _MINUS or item(data, at + 1) == _PLUS)
         exponent = 0.0
-        while at < end and 0 <= data[at] - _ZERO <= 9:
-            exponent, at = exponent * 10 + (data[at] - _ZERO), at + 1
+        while at < end and 0 <= item(data, at) - _ZERO <= 9:
+            exponent, at = exponent * 10 + (item(data, at) - _ZERO), at + 1
         value *= 10.0 ** (direction * exponent)
     return sign * value / scale * _LN10 if at == end and digits and value / scale < 1e6 else np.nan
 
@@ -63,7 +63,9 @@ def parse(data: Bytes, spellings: Spellings, listed: Listed) -> tuple[int, int, 
             logp[row] = _number(data, at, end)
             for k in range(ngrams.shape[1]):
                 at, end = _field(data, end)
-                ngrams[row, k] = spellings.slots[slot_of(spellings, data, at, end)] - 1
+                ngrams[row, k] = ngrams[row - 1, k] if row else 0  # files are sorted, so words repeat
+                if not spells(spellings, ngrams[row, k], data, at, end):
+                    ngrams[row, k] = spellings.slots[slot_of(spellings, data, at, end)] - 1
                 if ngrams[row, k] < 0:
                     return row, UNLISTED_WORD if at < end else MALFORMED, at
             at, end = _field(data, end)

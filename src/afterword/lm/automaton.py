@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.compiled import Records, hot, index, kernel, prefetch, read_only
+from afterword.compiled import Records, hot, index, item, kernel, prefetch, read_only
 from afterword.lm import kenlm_tables
 from afterword.lm.kenlm_tables import NO_TABLES, Tables
 from afterword.lm.vocabulary import EMPTY_CONTEXT, END, START, likely_place
 
 ARC = np.dtype([("word", "<u4"), ("logp", "<f4"), ("target", "<u4")])
 STATE = np.dtype([("first_arc", "<u4"), ("backoff", "<f4"), ("shorter", "<u4")])
+
+_ABSURD = 1e7  # beyond any score that an ARPA file may hold
 
 NO_STATES = read_only(np.zeros(0, STATE))
 
@@ -36,12 +38,12 @@ def find(lm: Automaton, state: int, word: int) -> int:
     """
     if state == EMPTY_CONTEXT:
         return word
-    low = index(lm.states[state].first_arc)
-    high = min(index(lm.states[state + 1].first_arc), len(lm.arcs))
+    low = index(item(lm.states, state).first_arc)
+    high = min(index(item(lm.states, state + 1).first_arc), len(lm.arcs))
     low_word, high_word = 0, index(lm.states[1].first_arc)
     while low < high:
         probe = likely_place(word, low, high, low_word, high_word)
-        found = index(lm.arcs[probe].word)
+        found = index(item(lm.arcs, probe).word)
         if found == word:
             return probe
         if found < word:
@@ -57,8 +59,8 @@ def back_off(lm: Automaton, state: int, word: int) -> tuple[int, float]:
     backoff = 0.0
     arc = find(lm, state, word)
     while arc < 0:
-        backoff += lm.states[state].backoff
-        state = min(index(lm.states[state].shorter), state - 1)
+        backoff += item(lm.states, state).backoff
+        state = min(index(item(lm.states, state).shorter), state - 1)
         arc = find(lm, state, word)
     return arc, backoff
 
@@ -67,57 +69,24 @@ def back_off(lm: Automaton, state: int, word: int) -> tuple[int, float]:
 def step(lm: Automaton, state: int, word: int) -> tuple[int, float]:
     """Return the state after `word`, and the word's log-probability."""
     if not len(lm.states):
-        return kenlm_tables.step(lm.kenlm, state, index(lm.arcs[word].word))
+        return kenlm_tables.step(lm.kenlm, state, index(item(lm.arcs, word).word))
     arc, backoff = back_off(lm, state, word)
-    return min(index(lm.arcs[arc].target), len(lm.states) - 2), backoff + lm.arcs[arc].logp
+    return min(index(item(lm.arcs, arc).target), len(lm.states) - 2), backoff + item(lm.arcs, arc).logp
 
 
 @hot
 def expect_step(lm: Automaton, state: int, word: int) -> None:
     """Start loading what `step` will need. A search knows the likely word well before it ends."""
     while state != EMPTY_CONTEXT and len(lm.states):
-        low, high = index(lm.states[state].first_arc), index(lm.states[state + 1].first_arc)
-        prefetch(lm.arcs, low + word * (high - low) // index(lm.states[1].first_arc))
-        state = min(index(lm.states[state].shorter), state - 1)
+        low, high = index(item(lm.states, state).first_arc), index(item(lm.states, state + 1).first_arc)
+        prefetch(lm.arcs, likely_place(word, low, high, 0, index(lm.states[1].first_arc)))
+        state = min(index(item(lm.states, state).shorter), state - 1)
 
 
 @hot
 def start_state(lm: Automaton) -> int:
     target = index(lm.arcs[START].target)
     return min(target, len(lm.states) - 2) if len(lm.states) else target
-
-
-LANE = np.dtype([(name, "<i8") for name in ("at", "end", "state")])
-
-
-@kernel("n-gram scoring")
-def score_words(lm: Automaton, words: NDArray[np.int32], lanes: Records, logps: NDArray[np.float64]) -> None:
-    """Fill in each word's log-probability given those before it. START begins a sentence and scores 0.
-
-    Each of the zeroed `lanes` takes a share of the sentences, so that their waits for memory overlap.
-    """
-    end = 0
-    for i in range(len(lanes)):
-        lanes[i].at, end = end, max(end, (i + 1) * len(words) // len(lanes))
-        while end < len(words) and words[end] != START:
-            end += 1
-        lanes[i].end = end
-    busy = len(lanes)
-    while busy:
-        for i in range(busy - 1, -1, -1):
-            if lanes[i].at == lanes[i].end:
-                busy -= 1
-                lanes[i] = lanes[busy]
-            else:
-                expect_step(lm, lanes[i].state, index(words[lanes[i].at]))
-        for i in range(busy):
-            lane, word = lanes[i], index(words[lanes[i].at])
-            if word == START:
-                lane.state, logps[lane.at] = start_state(lm), 0.0
-            else:
-                lane.state, logps[lane.at] = step(lm, lane.state, word)
-            lane.at += 1
-            prefetch(lm.states, lane.state)
 
 
 @kernel("the check of a model")
@@ -143,6 +112,3 @@ def is_sound(lm: Automaton, counts: NDArray[np.int64]) -> bool:
             return False
         first_arc = last_arc
     return bool(sound) and next_state == first_state == len(lm.states) - 1 and counts[0] > END
-
-
-_ABSURD = 1e7  # beyond any score that an ARPA file may hold

@@ -9,10 +9,11 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.compiled import Records, index, kernel, prefetch, read_only
+from afterword.compiled import Records, index, kernel, read_only
 from afterword.errors import InputError
 from afterword.formats.files import PathLike
-from afterword.lm.automaton import ARC, STATE, Automaton, back_off, expect_step, find
+from afterword.lm.automaton import ARC, STATE, Automaton, back_off
+from afterword.lm.lanes import find_all, new_lanes
 from afterword.lm.listing import Listed, list_ngrams
 from afterword.lm.rows import Rows, sort_rows
 from afterword.lm.vocabulary import EMPTY_CONTEXT, MAX_NGRAMS, UNKNOWN
@@ -23,7 +24,6 @@ Piece = TypeVar("Piece")
 _CONTEXT, _WORD, _LOGP, _BACKOFF = range(4)  # a row's columns: an index into the order below, an id, floats
 _MISSING_LOGP = -100 * math.log(10)  # what KenLM gives an <unk> that a file lacks
 _LEAST_MASS = 1e-7  # below this, float32 cannot tell what a context's n-grams leave over
-_AHEAD = 12
 _PURPOSE = "the n-gram builder"
 
 
@@ -65,10 +65,10 @@ class Builder:
 
     def _rows(self, listed: Listed) -> Rows:
         rows = np.zeros((len(listed.logp), 4), np.int32)
-        if (orphan := _find_contexts(self.automaton, np.array(self._first_states), listed.ngrams, rows)) >= 0:
+        first_states, found = np.array(self._first_states), np.empty(len(rows), np.int32)
+        if (orphan := _find_contexts(self.automaton, new_lanes(), first_states, listed.ngrams, found)) >= 0:
             raise self._fault(listed.ngrams[orphan], "has a context that is not itself listed")
-        if self.counts:
-            rows[:, _CONTEXT] -= sum(self.counts[:-1])
+        rows[:, _CONTEXT] = found - sum(self.counts[:-1])
         rows[:, _WORD], rows[:, _LOGP] = listed.ngrams[:, -1], listed.logp.view(np.int32)
         if not self._derived:
             rows[:, _BACKOFF] = listed.backoff.view(np.int32)
@@ -94,7 +94,11 @@ class Builder:
         self._states[-1] = (len(self._arcs), 0, 0)
         lm, lower = self.automaton, np.empty(len(rows), np.float32)
         link = functools.partial(_link, lm, below)
-        list(in_order(lambda part: link(rows[part], new[part], lower[part]), slices(len(rows), 1 << 18)))
+        list(
+            in_order(
+                lambda part: link(new_lanes(), rows[part], new[part], lower[part]), slices(len(rows), 1 << 15)
+            )
+        )
         if self._derived:
             _normalize(lm.arcs, lower, self._states[first_state:])
         self._backoff = rows.view(np.float32)[:, _BACKOFF].copy()
@@ -119,20 +123,19 @@ def _grown(array: Records, more: int) -> Records:
 
 
 @kernel(_PURPOSE)
-def _find_contexts(lm: Automaton, first_states: NDArray[np.int64], ngrams: Rows, rows: Rows) -> int:
-    """Put each context's arc in its row, a word at a time for all rows. Return one that has none, or -1."""
-    found, last = rows[:, _CONTEXT], len(rows) - 1
-    for column in range(ngrams.shape[1] - 1):
-        for row in range(len(rows) if column else 0):
-            prefetch(lm.arcs, index(found[min(row + _AHEAD, last)]))
+def _find_contexts(
+    lm: Automaton, lanes: Records, first_states: NDArray[np.int64], ngrams: Rows, found: NDArray[np.int32]
+) -> int:
+    """Find each context's arc, a word at a time for all rows. Return a row that has none, or -1."""
+    for row in range(len(found)):
+        found[row] = ngrams[row, 0] if ngrams.shape[1] > 1 else 0
+    for column in range(1, ngrams.shape[1] - 1):
+        for row in range(len(found)):
             found[row] = lm.arcs[found[row]].target
             if found[row] < first_states[column]:
                 return row
-        for row in range(len(rows)):
-            prefetch(lm.states, index(found[min(row + 2 * _AHEAD, last)]))
-            if column and row + _AHEAD <= last:
-                expect_step(lm, index(found[row + _AHEAD]), index(ngrams[row + _AHEAD, column]))
-            found[row] = find(lm, index(found[row]), index(ngrams[row, column]))
+        find_all(lm, lanes, found, ngrams[:, column], found)
+        for row in range(len(found)):
             if found[row] < 0:
                 return row
     return -1
@@ -178,15 +181,18 @@ def _make_states(
 
 
 @kernel(_PURPOSE)
-def _link(lm: Automaton, below: Records, rows: Rows, arcs: Records, lower: NDArray[np.float32]) -> None:
+def _link(
+    lm: Automaton, below: Records, lanes: Records, rows: Rows, arcs: Records, lower: NDArray[np.float32]
+) -> None:
     """Fill in arcs. Each leads where its suffix does; `lower` gets the score in the shorter context."""
+    found = rows[:, _CONTEXT]  # that column is not needed again
     for row in range(len(rows)):
-        ahead = min(row + _AHEAD, len(rows) - 1)
-        expect_step(
-            lm, index(lm.states[below[rows[ahead, _CONTEXT]].target].shorter), index(rows[ahead, _WORD])
-        )
-        shorter, word = index(lm.states[below[rows[row, _CONTEXT]].target].shorter), index(rows[row, _WORD])
-        suffix, backoff = back_off(lm, shorter, word)
+        found[row] = arcs[row].target = lm.states[below[found[row]].target].shorter
+    find_all(lm, lanes, found, rows[:, _WORD], found)
+    for row in range(len(rows)):
+        suffix, backoff, word = index(found[row]), 0.0, index(rows[row, _WORD])
+        if suffix < 0:  # pruning can remove an n-gram's suffix
+            suffix, backoff = back_off(lm, index(arcs[row].target), word)
         arcs[row].word, arcs[row].logp = word, np.int32(rows[row, _LOGP]).view(np.float32)
         arcs[row].target, lower[row] = lm.arcs[suffix].target, backoff + lm.arcs[suffix].logp
 

@@ -1,6 +1,5 @@
 """Text files to sentences of word ids, a block at a time."""
 
-import functools
 import itertools
 import re
 from collections import defaultdict
@@ -103,7 +102,8 @@ def tokenize(
     workspace = workspace or Workspace()
     # Words get numbers as they are met, and their ids once all are known.
     numbers = defaultdict(itertools.count(len(SPECIAL_WORDS)).__next__, zip(SPECIAL_WORDS, itertools.count()))
-    encoder, drafts = Encoder(unit, fold, functools.partial(map, numbers.__getitem__)), Scratch(workspace)
+    encoder = Encoder(unit, fold, lambda words: np.fromiter(map(numbers.__getitem__, words), np.int32))
+    drafts = Scratch(workspace)
     blocks: list[tuple[Stored, bool]] = []
     total = 0
     for document in documents:

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.compiled import index, kernel
-from afterword.lm.automaton import Automaton, back_off, expect_step, start_state
+from afterword.compiled import Records, index, kernel
+from afterword.lm.automaton import Automaton, back_off, start_state
 from afterword.lm.builder import Builder
+from afterword.lm.lanes import find_all, new_lanes
 from afterword.lm.listing import Listed, list_ngrams
 from afterword.lm.vocabulary import EMPTY_CONTEXT, END, START
 
 Floats = NDArray[np.float32]
 
-_ROUNDS = 8
 _PURPOSE = "the n-gram pruner"
 
 
@@ -21,7 +21,7 @@ def prune(
     lm: Automaton, words: list[str], counts: tuple[int, ...], threshold: float, most: int, order: int
 ) -> tuple[Automaton, tuple[int, ...]]:
     """Keep at most `most` n-grams up to `order`, each worth more than `threshold`, and all the unigrams."""
-    worth = _worth(lm)[: sum(counts[:order])]
+    worth = _worth(lm, len(counts))[: sum(counts[:order])]
     worth[: counts[0]] = np.inf
     least = np.log1p(threshold) if threshold else -np.inf
     if most < len(worth):
@@ -39,44 +39,40 @@ def prune(
     return builder.automaton, tuple(builder.counts)
 
 
-def _worth(lm: Automaton) -> Floats:
-    """Return by how many nats a word's cross-entropy rises without each n-gram, or one that needs it."""
+def _worth(lm: Automaton, order: int) -> Floats:
+    """Return by how many nats a word's cross-entropy rises without each n-gram, or one that needs it.
+
+    Stolcke takes a context's probability from the lower orders, but Kneser-Ney's are not marginals. How often
+    the model's own text visits the context gives a better model of the same size.
+    """
     suffix, lower = np.zeros(len(lm.arcs), np.int32), np.zeros(len(lm.arcs), np.float32)
-    _find_suffixes(lm, suffix, lower)
-    visits, probability = np.zeros(len(lm.states), np.float32), np.exp(lm.arcs["logp"])
+    _find_suffixes(lm, new_lanes(), lm.arcs["word"].view(np.int32), suffix, lower)
+    probability, scratch = np.exp(lm.arcs["logp"]), np.empty(len(lm.arcs), np.float32)
     np.exp(lower, out=lower)
-    _chain(lm, probability, visits)
-    worth = np.empty(len(lm.arcs), np.float32)
-    for _ in range(_ROUNDS):
-        arrivals, worth[:] = np.zeros_like(visits), 0
-        _flow(lm, suffix, probability, lower, visits, worth, arrivals)
-        visits, through = arrivals / arrivals.sum(dtype=np.float64).astype(np.float32), visits
-    _divergence(lm, suffix, probability, lower, through if _ROUNDS else visits, worth)
-    return worth
+    arrivals = np.zeros(len(lm.states), np.float32)
+    arrivals[EMPTY_CONTEXT] = 1
+    for _ in range(order + 2):  # enough words to reach every context, and to forget the start
+        visits, arrivals, scratch[:] = arrivals / arrivals.sum(), np.zeros_like(arrivals), 0
+        _flow(lm, suffix, probability, lower, visits, scratch, arrivals)
+    _divergence(lm, suffix, probability, lower, visits, scratch)
+    return scratch
 
 
 @kernel(_PURPOSE)
-def _find_suffixes(lm: Automaton, suffix: NDArray[np.int32], lower: Floats) -> None:
+def _find_suffixes(
+    lm: Automaton, lanes: Records, words: NDArray[np.int32], suffix: NDArray[np.int32], lower: Floats
+) -> None:
     """For each n-gram: the one that would predict its word in the shorter context, and with what score."""
     for state in range(1, len(lm.states) - 1):
-        ahead = lm.states[min(state + 12, len(lm.states) - 2)]
-        expect_step(
-            lm, index(ahead.shorter), index(lm.arcs[min(index(ahead.first_arc), len(lm.arcs) - 1)].word)
-        )
         for arc in range(index(lm.states[state].first_arc), index(lm.states[state + 1].first_arc)):
-            suffix[arc], backoff = back_off(lm, index(lm.states[state].shorter), index(lm.arcs[arc].word))
+            suffix[arc] = lm.states[state].shorter
+    find_all(lm, lanes, suffix, words, suffix)
+    for state in range(1, len(lm.states) - 1):
+        for arc in range(index(lm.states[state].first_arc), index(lm.states[state + 1].first_arc)):
+            backoff = 0.0
+            if suffix[arc] < 0:
+                suffix[arc], backoff = back_off(lm, index(lm.states[state].shorter), index(words[arc]))
             lower[arc] = backoff + lm.arcs[suffix[arc]].logp
-
-
-@kernel(_PURPOSE)
-def _chain(lm: Automaton, probability: Floats, visits: Floats) -> None:
-    """Estimate each context's probability by the chain rule."""
-    visits[EMPTY_CONTEXT], newest = 1, EMPTY_CONTEXT
-    for state in range(len(lm.states) - 1):
-        for arc in range(index(lm.states[state].first_arc), index(lm.states[state + 1].first_arc)):
-            if lm.arcs[arc].target > newest:
-                newest = index(lm.arcs[arc].target)
-                visits[newest] = visits[state] * probability[END if arc == START else arc]
 
 
 @kernel(_PURPOSE)

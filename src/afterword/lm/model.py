@@ -16,7 +16,7 @@ from afterword.compiled import read_only
 from afterword.errors import InputError
 from afterword.formats.files import PathLike, as_paths, check_output, files_under, writing
 from afterword.lm import arpa, automaton, files, kenlm_tables, native, training
-from afterword.lm.automaton import LANE, Automaton, score_words
+from afterword.lm.automaton import Automaton
 from afterword.lm.builder import Builder
 from afterword.lm.corpus import (
     Corpus,
@@ -28,14 +28,16 @@ from afterword.lm.corpus import (
     tokenize,
 )
 from afterword.lm.kenlm_file import WordHashes
+from afterword.lm.lanes import new_lanes, score_words
 from afterword.lm.listing import Listed, list_ngrams
+from afterword.lm.spellings import Spellings
 from afterword.lm.units import SPACE, Encoder, Ids, Sentences, Unit, is_prose
 from afterword.lm.vocabulary import END, START, UNKNOWN, ids_in, in_id_order
 from afterword.lm.workspace import Workspace
-from afterword.threads import in_order
+from afterword.threads import in_order, slices, thread_count
 
-_LANES = 16
-_TEXTS_AT_ONCE = 20_000
+_SHORT_LINE = 1000  # characters
+_FEWEST_TEXTS, _MOST_TEXTS = 200, 20_000  # for a thread at a time
 
 
 @dataclass(frozen=True)
@@ -209,7 +211,7 @@ class NgramModel:
     def scores_of(self, ids: Ids) -> NDArray[np.float64]:
         """Return the natural log-probability of each word id. START begins a sentence, and scores 0."""
         logps = np.empty(len(ids))
-        score_words(self.automaton, ids, np.zeros(_LANES, LANE), logps)
+        score_words(self.automaton, ids, new_lanes(), logps)
         return logps
 
     def token_scores(self, tokens: Sequence[str], bos: bool = True, eos: bool = True) -> list[float]:
@@ -220,10 +222,12 @@ class NgramModel:
 
     def score(self, text: str) -> float:
         """Return the natural log-probability of a text, split and folded as the training text was."""
-        block = self._encoder.encode(text)
-        tokens, _ = self._sentences().of(
-            block.units, bool(self.folding) and is_prose(block.stops, block.lines)
-        )
+        if len(text) < _SHORT_LINE and "\n" not in text:
+            units, unwrap = self._encoder.encode_line(text), False
+        else:
+            block = self._encoder.encode(text)
+            units, unwrap = block.units, bool(self.folding) and is_prose(block.stops, block.lines)
+        tokens, _ = self._sentences().of(units, unwrap)
         return float(self.scores_of(tokens if len(tokens) else np.array([START, END], np.int32)).sum())
 
     def score_batch(self, texts: Iterable[str], threads: int | None = None) -> NDArray[np.float64]:
@@ -231,8 +235,9 @@ class NgramModel:
         if isinstance(texts, str):
             raise InputError("score_batch takes a list of texts. For one, use score")
         self.check()
-        texts = iter(texts)
-        batches = iter(lambda: list(itertools.islice(texts, _TEXTS_AT_ONCE)), [])
+        texts = list(texts)
+        size = min(max(-(-len(texts) // thread_count(threads)), _FEWEST_TEXTS), _MOST_TEXTS)
+        batches = (texts[part] for part in slices(len(texts), size))
         return np.concatenate([np.zeros(0), *in_order(self._score_lines, batches, threads)])
 
     def _score_lines(self, texts: list[str]) -> NDArray[np.float64]:
@@ -250,7 +255,8 @@ class NgramModel:
 
     @functools.cached_property
     def _encoder(self) -> Encoder:
-        return Encoder(self.unit, self.folding is not None, self.ids_of)
+        known = None if self._hashes else Spellings.of(self.words)
+        return Encoder(self.unit, self.folding is not None, self.ids_of, known)
 
     def _sentences(self) -> Sentences:
         return Sentences(self.ids[SPACE] or None if self.unit == "char" else None)

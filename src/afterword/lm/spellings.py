@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.compiled import hot, kernel
+from afterword.compiled import hot, item, kernel
 
 Bytes = NDArray[np.uint8]
 
@@ -28,6 +28,12 @@ class Spellings(NamedTuple):
         spellings = cls(text, starts, np.zeros(4 << len(words).bit_length(), np.int32))
         _index_words(spellings)
         return spellings
+
+    def find(self, text: Bytes, starts: NDArray[np.int64]) -> NDArray[np.int32]:
+        """Return the ids of the newline-ended words that start at these places, or -1."""
+        ids = np.empty(len(starts), np.int32)
+        _find_words(self, text, starts, ids)
+        return ids
 
 
 class Split(NamedTuple):
@@ -55,24 +61,26 @@ def split(block: bytes, before_han: bool) -> Split:
 
 
 @hot
+def spells(spellings: Spellings, word: int, data: Bytes, start: int, end: int) -> bool:
+    """Whether `data[start:end]` is this word."""
+    shift = item(spellings.starts, word) - start
+    while start < end and item(spellings.text, shift + start) == item(data, start):
+        start += 1
+    return start == end and item(spellings.text, shift + end) == _NEWLINE
+
+
+@hot
 def slot_of(spellings: Spellings, data: Bytes, start: int, end: int) -> int:
     """Return the slot that holds the word `data[start:end]`, or the empty one where it belongs."""
     slot = 0
     for i in range(start, end):
-        slot = slot * 257 + data[np.uint64(i)]
+        slot = slot * 257 + item(data, i)
     slot = slot * 0x2545F4914F6CDD1D >> 32
     while True:
         slot = (slot + 1) & (len(spellings.slots) - 1)
-        word = spellings.slots[np.uint64(slot)]
-        if not word:
+        word = item(spellings.slots, slot)
+        if not word or spells(spellings, word - 1, data, start, end):
             return slot
-        first = spellings.starts[np.uint64(word - 1)]
-        if spellings.starts[np.uint64(word)] - first - 1 == end - start:
-            at = start
-            while at < end and spellings.text[np.uint64(first + at - start)] == data[np.uint64(at)]:
-                at += 1
-            if at == end:
-                return slot
 
 
 @kernel(_PURPOSE)
@@ -80,6 +88,15 @@ def _index_words(spellings: Spellings) -> None:
     for word in range(len(spellings.starts) - 1):
         start, end = spellings.starts[word], spellings.starts[word + 1] - 1
         spellings.slots[slot_of(spellings, spellings.text, start, end)] = word + 1
+
+
+@kernel(_PURPOSE)
+def _find_words(spellings: Spellings, text: Bytes, starts: NDArray[np.int64], ids: NDArray[np.int32]) -> None:
+    for word in range(len(starts)):
+        end = starts[word]
+        while item(text, end) != _NEWLINE:
+            end += 1
+        ids[word] = spellings.slots[slot_of(spellings, text, starts[word], end)] - 1
 
 
 @kernel(_PURPOSE)
@@ -91,9 +108,9 @@ def _split(
     at, size, count = 0, 0, 1
     while at < len(data) and count < len(times):
         start, at, token = at, at + 1, LINE_END
-        if data[np.uint64(start)] > _SPACE:
-            while at < len(data) and data[np.uint64(at)] > _SPACE:
-                if _FIRST_HAN_LEAD <= data[np.uint64(at)] <= _LAST_HAN_LEAD and before_han:
+        if item(data, start) > _SPACE:
+            while at < len(data) and item(data, at) > _SPACE:
+                if _FIRST_HAN_LEAD <= item(data, at) <= _LAST_HAN_LEAD and before_han:
                     break
                 at += 1
             slot = slot_of(spellings, data, start, at)
@@ -104,7 +121,7 @@ def _split(
                 spellings.text[first + at - start], count = _NEWLINE, count + 1
                 spellings.starts[count], spellings.slots[slot] = first + at - start + 1, count
             token = spellings.slots[slot] - 1
-        elif data[np.uint64(start)] != _NEWLINE:
+        elif item(data, start) != _NEWLINE:
             continue
         tokens[size], size = token, size + 1
         times[np.uint64(token)] += 1

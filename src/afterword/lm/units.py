@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from afterword.compiled import kernel
 from afterword.lm import spellings
-from afterword.lm.vocabulary import END, SPECIAL_WORDS, START
+from afterword.lm.vocabulary import END, SPECIAL_WORDS, START, UNKNOWN
 from afterword.text import folding
 
 Unit: TypeAlias = Literal["word", "char"]
@@ -30,6 +30,7 @@ LINE_END, WRAP = -1, -2  # the second ends a full line, and the next starts in l
 _TAG = re.compile(r"</?[A-Za-z_]+/?>|\[[A-Za-z_]+\]")
 _ABBREVIATION = re.compile(r"\W*(?:(?:dr|mr|mrs|ms|prof|st|vs|approx|cf|fig)\.|(?:[^\W\d]\.){2,})\W*", re.I)
 _WRAPPED_LINE_TOKENS = 6  # shorter lines are headings or list items, not wrapped prose
+_CONTROLS = dict.fromkeys(range(32), " ")
 _PURPOSE = "the text reader"
 
 # By whether text is folded: the bytes that keep a token from being one word, as it is or in lower case.
@@ -48,11 +49,22 @@ class Block(NamedTuple):
 
 
 class Encoder:
-    """Threads can share one. `number` gives the ids of words."""
+    """Threads can share one. `number` gives the ids of words. `known` is faster, for a fixed vocabulary."""
 
-    def __init__(self, unit: Unit, fold: bool, number: Callable[[Iterable[str]], Iterable[int]]) -> None:
-        self._unit, self._fold, self._number = unit, fold, number
+    def __init__(
+        self,
+        unit: Unit,
+        fold: bool,
+        number: Callable[[Iterable[str]], Ids],
+        known: spellings.Spellings | None = None,
+    ) -> None:
+        self._unit, self._fold, self._number, self._known = unit, fold, number, known
         self._units_of = functools.lru_cache(1 << 17)(functools.partial(units_of, unit=unit, fold=fold))
+
+    def encode_line(self, line: str) -> Ids:
+        """Return the units of `encode` for one short line, without its fixed costs."""
+        units = itertools.chain(*map(self._units_of, line.translate(_CONTROLS).split()), ["</s>"])
+        return self._number(units)
 
     def encode(self, lines: str) -> Block:
         data = (lines if lines.endswith("\n") else lines + "\n").encode(errors="surrogatepass")
@@ -60,14 +72,18 @@ class Encoder:
         odd = np.logical_or.reduceat(_NEEDS_A_LOOK[self._fold][distinct], starts) | (self._unit == "char")
         plain, text = ~odd, distinct.tobytes()
         odd[0] = plain[0] = False
-        words = _lines(text.lower() if self._fold else text, plain)
-        others = _lines(text, odd)
+        words = text.lower() if self._fold else text
+        if self._known:
+            ids = np.maximum(self._known.find(np.frombuffer(words, np.uint8), starts[plain]), UNKNOWN)
+        else:
+            ids = self._number(_lines(words, starts, plain))
+        others = _lines(text, starts, odd)
         expansions = list(map(self._units_of, others))
-        flat = np.fromiter(self._number(itertools.chain(words, *expansions)), np.int32)
+        flat = np.append(ids, self._number(itertools.chain(*expansions)))
 
         lengths, firsts = plain.astype(np.int64), np.cumsum(plain) - 1
         lengths[odd] = list(map(len, expansions))
-        firsts[odd] = len(words) + np.cumsum(lengths[odd]) - lengths[odd]
+        firsts[odd] = len(ids) + np.cumsum(lengths[odd]) - lengths[odd]
         lower = distinct[starts] >= ord("a")
         lower[odd] = [token.lstrip("(\"'“‘")[:1].islower() for token in others]
         stops = int(times[odd] @ np.array([units[-1:] == ["</s>"] for units in expansions], np.int64))
@@ -81,10 +97,9 @@ def is_prose(stops: int, lines: int) -> bool:
     return stops * 10 > lines
 
 
-def _lines(text: bytes, chosen: NDArray[np.bool_]) -> list[str]:
-    if not chosen.any():
-        return []
-    return list(itertools.compress(text.decode(errors="surrogatepass").split("\n"), chosen.tolist()))
+def _lines(text: bytes, starts: NDArray[np.int64], chosen: NDArray[np.bool_]) -> list[str]:
+    kept = np.frombuffer(text, np.uint8)[np.repeat(chosen, np.diff(starts, append=len(text)))]
+    return kept.tobytes().decode(errors="surrogatepass").split("\n")[:-1]
 
 
 def units_of(token: str, unit: Unit, fold: bool) -> list[str]:

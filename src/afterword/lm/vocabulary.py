@@ -27,7 +27,7 @@ def in_id_order(words: Iterable[str]) -> list[str]:
 @hot
 def likely_place(word: int, low: int, high: int, low_word: int, high_word: int) -> int:
     """Guess where `word` is among sorted ids. In hash order they spread evenly, so three guesses find it."""
-    return min(low + (word - low_word) * (high - low) // (high_word - low_word), high - 1)
+    return min(low + int((word - low_word) * (high - low) / (high_word - low_word)), high - 1)
 
 
 def ids_in(words: list[str], wanted: Iterable[str]) -> NDArray[np.int32]:

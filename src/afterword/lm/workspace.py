@@ -37,8 +37,8 @@ class Workspace:
         held = _PROGRAM_BYTES + _WORD_BYTES * self.words
         if held + task_bytes > self.memory:
             raise InputError(
-                f"the memory limit of {self.memory >> 20:,} MB is too low for this text. "
-                f"Allow at least {((held + task_bytes) >> 20) + 1:,} MB"
+                f"the memory limit of {self.memory >> 20:,} MB is too low: this text needs more than "
+                f"{(held + task_bytes) >> 20:,} MB. At order 4, allow 400 MB and about 4 bytes a word"
             )
         return min(self._threads, (self.memory - held) // max(task_bytes, 1))
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from afterword import AfterwordWarning, Hypothesis, InputError, Phrase, Transcript, Utterance, Word
+from afterword import Hypothesis, InputError, Phrase, Transcript, Utterance, Word
 from afterword.formats.files import writing
 from afterword.formats.manifest import open_manifest, read_manifest
 from afterword.formats.phrase_file import read_phrases
@@ -113,8 +113,11 @@ def test_phrase_files_say_what_they_cannot_use(write):
         read_phrases(write("p.txt", "aspirin\t2\n"))
     with pytest.raises(InputError, match="no header"):
         read_phrases(write("p.txt", "aspirin,2\nwarfarin, 1.5\n"))
-    with pytest.warns(AfterwordWarning, match="sounds_like"):
-        read_phrases(write("p.csv", "phrase,sounds_like\nSiobhan,Shivon\n"))
+    table = "Phrase,Sounds like,Carriers\nSiobhan,Shivon; shiv on,call|text\nLee,,\n"
+    assert read_phrases(write("p.csv", table)) == [
+        Phrase("Siobhan", 1, ("Shivon", "shiv on"), ("call", "text")),
+        Phrase("Lee"),
+    ]
 
 
 def test_files_of_one_name_get_different_ids(write, tmp_path):

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from afterword.lm.reshaping import prune_lm as prune_lm
     from afterword.recognizer import Recognizer as Recognizer
     from afterword.records import Hypothesis as Hypothesis
+    from afterword.records import Partial as Partial
     from afterword.records import Phrase as Phrase
     from afterword.records import Transcript as Transcript
     from afterword.records import Utterance as Utterance
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from afterword.search.decoder import CTCDecoder as CTCDecoder
     from afterword.search.pruning import Pruning as Pruning
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _EXPORTS = {
     "adapt.job": ("Adaptation", "adapt_model"),
@@ -43,7 +44,7 @@ _EXPORTS = {
     "lm.model": ("NgramModel",),
     "lm.reshaping": ("mix_lms", "prune_lm"),
     "recognizer": ("Recognizer",),
-    "records": ("Hypothesis", "Phrase", "Transcript", "Utterance", "Word"),
+    "records": ("Hypothesis", "Partial", "Phrase", "Transcript", "Utterance", "Word"),
     "scoring.calls": ("compare", "compare_files", "normalize", "score", "score_files"),
     "scoring.comparison": ("Comparison",),
     "scoring.options": ("ScoringOptions",),

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from afterword.errors import InputError
+from afterword.fusion.phrases import texts_of
 from afterword.fusion.weights import Weights
 from afterword.metrics.counts import ErrorCounter
+from afterword.metrics.false_alarms import Listed
 from afterword.models.causal_lm import CausalLM
 from afterword.models.ctc import CTCModel
 from afterword.models.emissions import emissions
@@ -45,15 +47,17 @@ class CTCEngine:
                     f"is a CTC model, which takes no {name}. Use an n-gram model and phrases", model.name
                 )
         self._model, self._keep_faint, frame_seconds = model, keep_faint, model.hop / model.rate
-        self._searches = bool(recipe.lm or recipe.phrases or recipe.pruning or pruning)
+        self._searches = bool(recipe.lm or recipe.phrases or recipe.vocabulary or recipe.pruning or pruning)
         self._greedy = CTCDecoder(model.labels, model.blank, beam=1, frame_seconds=frame_seconds)
+        usual = recipe.pruning or Pruning.thorough()
         self.decoder = CTCDecoder(
             model.labels,
             model.blank,
             recipe.lm,
             recipe.weights,
             recipe.phrases,
-            pruning=replace(recipe.pruning or Pruning.thorough(), **pruning),
+            vocabulary=recipe.vocabulary,
+            pruning=replace(usual.for_vocabulary() if recipe.vocabulary else usual, **pruning),
             frame_seconds=frame_seconds,
         )
 
@@ -112,6 +116,7 @@ class LabelEngine:
             recipe.lm,
             recipe.weights,
             recipe.phrases,
+            vocabulary=recipe.vocabulary,
             source_lm=recipe.source_lm,
             neural_lm=neural_lm,
             pruning=replace(recipe.pruning or Pruning.for_labels(bool(model.transduction)), **pruning),
@@ -149,7 +154,9 @@ class LabelEngine:
         )
 
     def tune(self, chunks: Iterable[Chunk], references: Sequence[str], tokenizer: Tokenizer) -> None:
-        decoder, recipe, errors = self.decoder, self._recipe, ErrorCounter(references, tokenizer)
+        decoder, recipe = self.decoder, self._recipe
+        own = [chunk.utterance.phrases for chunk in chunks if chunk.final]
+        errors = ErrorCounter(references, tokenizer, Listed(tokenizer, texts_of(recipe.phrases), own))
         self._settle_language(chunks, errors)
 
         def decode(weights: Weights, nbest: int) -> list[Hypothesis]:
@@ -158,7 +165,7 @@ class LabelEngine:
             )
             return [each.hypothesis for each in found if each.hypothesis]
 
-        bias = bool(recipe.phrases) or any(chunk.utterance.phrases for chunk in chunks)
+        bias = bool(recipe.phrases) or any(own)
         self.decoder = decoder.using(
             tune_on_lists(
                 decode,

@@ -15,9 +15,10 @@ from afterword.lm.model import NgramModel
 from afterword.records import Phrase
 from afterword.search.pruning import Pruning
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _SETTINGS, _LM, _SOURCE_LM, _PHRASES = "recipe.json", "lm.ngram", "source.ngram", "phrases.jsonl"
+_VOCABULARY = "vocabulary.jsonl"
 _NEW_IN_VERSION_2 = {"source_lm": False, "neural_lm": None, "language": None, "prompt": ""}
 
 
@@ -33,6 +34,7 @@ class Recipe:
     neural_lm: str | None = None  # named as `model` is
     language: str | None = None  # of audio that does not name its own
     prompt: str = ""
+    vocabulary: tuple[str, ...] | None = None  # if set, no other word is written, except the phrases'
 
     @staticmethod
     def is_at(folder: Path) -> bool:
@@ -47,7 +49,10 @@ class Recipe:
             version = stored["format_version"]
             if version == 1:
                 stored, version = stored | _NEW_IN_VERSION_2, 2
+            if version == 2:
+                stored, version = stored | {"vocabulary": False}, 3
             if version == FORMAT_VERSION:
+                is_closed = stored["vocabulary"]
                 has_source, prompt = stored["source_lm"], str(stored["prompt"])
                 neural_lm, language = (stored[key] and str(stored[key]) for key in ("neural_lm", "language"))
                 model, note, has_lm, has_phrases = (stored[key] for key in ("model", "note", "lm", "phrases"))
@@ -64,8 +69,19 @@ class Recipe:
         lm = NgramModel.load(folder / _LM) if has_lm else None
         phrases = tuple(read_phrases(folder / _PHRASES)) if has_phrases else ()
         source = NgramModel.load(folder / _SOURCE_LM) if has_source else None
+        words = tuple(each.text for each in read_phrases(folder / _VOCABULARY)) if is_closed else None
         return cls(
-            str(model), lm, phrases, weights, pruning or None, str(note), source, neural_lm, language, prompt
+            str(model),
+            lm,
+            phrases,
+            weights,
+            pruning or None,
+            str(note),
+            source,
+            neural_lm,
+            language,
+            prompt,
+            words,
         )
 
     def save(self, folder: Path) -> None:
@@ -93,18 +109,20 @@ class Recipe:
             self.lm.save(folder / _LM)
         if self.source_lm:
             self.source_lm.save(folder / _SOURCE_LM)
-        if self.phrases:
-            with writing(folder / _PHRASES, private=True) as file:
-                for text, weight in self.phrases:
-                    file.write(
-                        json.dumps({"phrase": text, "weight": weight}, ensure_ascii=False).encode() + b"\n"
-                    )
+        for name, phrases in (
+            (_PHRASES, self.phrases),
+            (_VOCABULARY, list(map(Phrase, self.vocabulary or ()))),
+        ):
+            if phrases:
+                with writing(folder / name, private=True) as file:
+                    file.writelines(map(_phrase_line, phrases))
         settings = {
             "format_version": FORMAT_VERSION,
             "model": self.model,
             "note": self.note,
             "lm": bool(self.lm),
             "phrases": bool(self.phrases),
+            "vocabulary": bool(self.vocabulary),
             "source_lm": bool(self.source_lm),
             "neural_lm": self.neural_lm,
             "language": self.language,
@@ -116,8 +134,14 @@ class Recipe:
             file.write(json.dumps(settings, indent=2).encode() + b"\n")
 
 
+def _phrase_line(phrase: Phrase) -> bytes:
+    lists = {name: list(texts) for name in ("sounds_like", "carriers") if (texts := getattr(phrase, name))}
+    row = {"phrase": phrase.text, "weight": float(phrase.weight)} | lists
+    return json.dumps(row, ensure_ascii=False).encode() + b"\n"
+
+
 def files_of(folder: Path) -> list[Path]:
-    return [folder / name for name in (_SETTINGS, _LM, _SOURCE_LM, _PHRASES)]
+    return [folder / name for name in (_SETTINGS, _LM, _SOURCE_LM, _PHRASES, _VOCABULARY)]
 
 
 def check_destination(folder: Path, inputs: Iterable[Path]) -> None:

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from afterword.errors import needs_extra, warn
+from afterword.errors import InputError, needs_extra, warn
 from afterword.formats.files import PathLike
 from afterword.formats.phrase_file import read_phrases
 from afterword.formats.sources import Source, collect_utterances
-from afterword.fusion.phrases import Phrases, as_list
+from afterword.fusion.phrases import Phrases, as_list, checked
 from afterword.fusion.weights import Weights
 from afterword.lm.model import NgramModel
 from afterword.models import DEFAULT_MODEL
@@ -49,6 +49,8 @@ class Recognizer:
         *,
         lm: NgramModel | PathLike | None = None,
         phrases: Phrases | PathLike | None = None,
+        carriers: Sequence[str] = (),
+        vocabulary: Iterable[str] | PathLike | None = None,
         weights: Weights | None = None,
         beam: int | None = None,
         device: str = "auto",
@@ -58,15 +60,17 @@ class Recognizer:
         patience: float | None = None,
         keep_faint: bool = False,
     ) -> Self:
-        """Load a recipe, model folder or hub model. `lm` replaces a recipe's; `phrases` add to it."""
+        """Load a recipe, model folder or hub model. `phrases` add to a recipe's; the rest replace its own."""
         folder = Path(model)
         recipe = Recipe.load(folder) if Recipe.is_at(folder) else Recipe(os.fspath(model))
         if lm is not None:  # weights tuned for one LM can be ruinous with another
             recipe = replace(recipe, lm=load_lm(lm), weights=Weights())
-        if (added := load_phrases(phrases)) and recipe.weights.bias == 0:
+        if (added := load_phrases(phrases, carriers)) and recipe.weights.bias == 0:
             # Tuning switched the recipe's own list off, which says nothing about this one.
             recipe = replace(recipe, phrases=(), weights=replace(recipe.weights, bias=None))
         recipe = replace(recipe, phrases=recipe.phrases + added)
+        if vocabulary is not None:
+            recipe = replace(recipe, vocabulary=load_vocabulary(vocabulary))
         if neural_lm is not None:
             recipe = replace(
                 recipe, neural_lm=model_name(neural_lm), weights=replace(recipe.weights, neural_lm=None)
@@ -137,8 +141,17 @@ def load_lm(lm: NgramModel | PathLike) -> NgramModel:
     return lm if isinstance(lm, NgramModel) else NgramModel.load(lm)
 
 
-def load_phrases(phrases: Phrases | PathLike | None) -> tuple[Phrase, ...]:
-    if isinstance(phrases, str | os.PathLike):
-        return tuple(read_phrases(Path(phrases)))
-    listed = (Phrase(phrase) if isinstance(phrase, str) else phrase for phrase in as_list(phrases))
-    return tuple(phrase for phrase in listed if phrase.text.strip())
+def load_phrases(phrases: Phrases | PathLike | None, carriers: Sequence[str] = ()) -> tuple[Phrase, ...]:
+    """`carriers` are for the phrases that name none."""
+    listed = (
+        read_phrases(Path(phrases)) if isinstance(phrases, str | os.PathLike) else checked(as_list(phrases))
+    )
+    if carriers and not listed:
+        raise InputError("carriers switch a phrase list on, but no list is given")
+    return tuple(
+        checked(each._replace(carriers=each.carriers or carriers) for each in listed) if carriers else listed
+    )
+
+
+def load_vocabulary(words: Iterable[str] | PathLike | None) -> tuple[str, ...] | None:
+    return None if words is None else tuple(each.text for each in load_phrases(words))

@@ -43,10 +43,12 @@ class Chunk(NamedTuple):
 
 
 class Phrase(NamedTuple):
-    """An entry of a phrase list. `weight` multiplies its bonus."""
+    """An entry of a phrase list."""
 
     text: str
-    weight: float = 1.0
+    weight: float = 1.0  # multiplies its bonus
+    sounds_like: Sequence[str] = ()  # spellings that are favoured too, and written as `text`
+    carriers: Sequence[str] = ()  # if there are any, the phrase counts only straight after one
 
 
 class Word(NamedTuple):
@@ -96,6 +98,15 @@ class Hypothesis(NamedTuple):
     def nbest(self) -> tuple["Hypothesis", ...]:
         """This hypothesis, then its alternatives."""
         return (self._replace(alternatives=()), *self.alternatives)
+
+
+class Partial(NamedTuple):
+    """An unfinished utterance's best text so far. It begins with `stable`, which no later audio changes."""
+
+    text: str
+    stable: str
+    words: tuple[Word, ...]
+    stable_words: int  # how many of `words` are in `stable`
 
 
 @dataclass(frozen=True, slots=True)

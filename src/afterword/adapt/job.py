@@ -1,7 +1,7 @@
 """`adapt`: train the LM, tune on dev, judge on test, and write the recipe."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,11 +15,14 @@ from afterword.fusion.phrases import Phrases
 from afterword.fusion.weights import Weights
 from afterword.lm.corpus import read_corpus
 from afterword.lm.model import NgramModel
+from afterword.lm.reshaping import mix_lms
 from afterword.lm.training import check_order
+from afterword.lm.units import Unit
 from afterword.metrics.changes import WordChange
+from afterword.metrics.false_alarms import FalseAlarms
 from afterword.progress import Progress
 from afterword.recipe import Recipe, check_destination
-from afterword.recognizer import Recognizer, load_lm, load_model, load_phrases, model_name
+from afterword.recognizer import Recognizer, load_lm, load_model, load_phrases, load_vocabulary, model_name
 from afterword.records import Utterance
 from afterword.scoring.comparison import Comparison
 from afterword.scoring.options import ScoringOptions
@@ -44,6 +47,8 @@ class Adaptation(Comparison[Score]):
     warnings: tuple[str, ...]
     failures: tuple[str, ...]  # audio that could not be read, which was left out
     over_beam: Comparison[Score] | None = None  # against a plain beam search, unless the model is CTC
+    false_alarms: FalseAlarms | None = None  # if there are phrases
+    text_share: float | None = None  # the text's weight in its mixture with a given LM
 
 
 def adapt_model(
@@ -55,6 +60,8 @@ def adapt_model(
     text: PathLike | Sequence[PathLike] = (),
     lm: NgramModel | PathLike | None = None,
     phrases: Phrases | PathLike | None = None,
+    carriers: Sequence[str] = (),
+    vocabulary: Iterable[str] | PathLike | None = None,
     source_text: PathLike | Sequence[PathLike] = (),
     neural_lm: PathLike | None = None,
     prompt: str = "",
@@ -64,17 +71,15 @@ def adapt_model(
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Adaptation:
-    """Adapt a model with text or an LM, and phrases. `dev` and `test` are manifests of labelled audio."""
+    """Adapt a model with text, an LM and phrases. `dev` and `test` are manifests of labelled audio."""
     scoring, progress = scoring or ScoringOptions(), progress or Progress()
     texts, sources, language = as_paths(text), as_paths(source_text), scoring.language
-    if texts and lm is not None:
-        raise InputError("give text to train a language model on, or a trained one, but not both")
     if Recipe.is_at(Path(model)):
         raise InputError(f"is a recipe already. Adapt its model, {Recipe.load(Path(model)).model}", model)
     if scoring.metric not in (None, "wer") or scoring.uem:
         raise InputError("adapt measures plain WER, over whole utterances")
     check_order(order)
-    given = (model, dev, test, lm, phrases, neural_lm, *texts, *sources)
+    given = (model, dev, test, lm, phrases, vocabulary, neural_lm, *texts, *sources)
     check_destination(Path(output), [Path(path) for path in given if isinstance(path, str | os.PathLike)])
 
     # Everything that can be wrong with the inputs is found before the model listens.
@@ -82,13 +87,15 @@ def adapt_model(
     recipe = replace(
         unadapted,
         lm=None if lm is None else load_lm(lm),
-        phrases=load_phrases(phrases),
+        phrases=load_phrases(phrases, carriers),
+        vocabulary=load_vocabulary(vocabulary),
         neural_lm=None if neural_lm is None else model_name(neural_lm),
         prompt=prompt,
     )
     labelled = _labelled(dev, scoring, columns)
     sets = split(labelled, None if test is None else _labelled(test, scoring, columns), Path(dev))
-    if not (texts or recipe.lm or recipe.phrases or neural_lm or prompt or any(u.phrases for u in sets.dev)):
+    given_lists = recipe.phrases or recipe.vocabulary or any(each.phrases for each in sets.dev)
+    if not (texts or recipe.lm or given_lists or neural_lm or prompt):
         raise InputError("there is nothing to adapt with. Give text, a language model or phrases")
     if not scoring.keywords and all(utterance.keywords is None for utterance in sets.test):
         scoring = replace(scoring, keywords=[phrase.text for phrase in recipe.phrases])
@@ -101,9 +108,16 @@ def adapt_model(
         (sets.test, scoring, test or dev),
     ):
         Scorer(References.of_utterances(utterances, chosen, Path(path)), chosen)
+    text_share = None
     if texts:
         progress.begin("Training the language model")
-        recipe = replace(recipe, lm=_train(texts, order, sets))
+        general = recipe.lm and recipe.lm.listable()
+        trained = _train(texts, order, general.unit if general else "word", sets)
+        if general:
+            progress.begin("Mixing the language models")
+            mixture = mix_lms([general, trained], dev=[each.text or "" for each in sets.dev])
+            trained, text_share = mixture.model, mixture.weights[1]
+        recipe = replace(recipe, lm=trained)
     if sources:
         recipe = replace(recipe, source_lm=NgramModel.train_files(sources, _SOURCE_ORDER))
     for warning in sets.warnings:
@@ -114,7 +128,7 @@ def adapt_model(
     trial = Trial(recognizer, scoring, progress, sets.notes)
 
     tuning, helps = trial.tune(sets.dev, Path(dev))
-    comparison, over_beam, fixed, broken = trial.judge(sets.test, Path(test or dev), helps)
+    comparison, over_beam, fixed, broken, alarms = trial.judge(sets.test, Path(test or dev), helps)
     keep = helps and (over_beam or comparison).verdict != "worse"
     if keep:
         recipe = trial.tuned_recipe()
@@ -131,6 +145,8 @@ def adapt_model(
         comparison.systems,
         comparison.pairs,
         over_beam=over_beam,
+        false_alarms=alarms,
+        text_share=text_share,
         recipe=os.fspath(output),
         adapted=keep,
         weights=recipe.weights if keep else None,
@@ -154,8 +170,8 @@ def _labelled(path: PathLike, scoring: ScoringOptions, columns: Sequence[str] | 
     return [replace(each, speaker=speaker) for each, speaker in zip(utterances, speakers, strict=True)]
 
 
-def _train(texts: Sequence[Path], order: int, sets: Split) -> NgramModel:
-    corpus = read_corpus(texts)
+def _train(texts: Sequence[Path], order: int, unit: Unit, sets: Split) -> NgramModel:
+    corpus = read_corpus(texts, unit)
     found = iter(found_in(corpus, [utterance.text or "" for utterance in (*sets.test, *sets.dev)]))
     for name, utterances, harm in (
         ("test", sets.test, "the measured gain is too high"),

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from afterword.adapt.spool import Spool
 from afterword.errors import InputError, warn
+from afterword.fusion.phrases import texts_of
 from afterword.metrics.changes import WordChange, changed_words
+from afterword.metrics.false_alarms import FalseAlarms, Listed, false_alarms
 from afterword.progress import Progress
 from afterword.recipe import Recipe
 from afterword.recognizer import Recognizer
@@ -37,6 +39,7 @@ class Judgement(NamedTuple):
     over_beam: Comparison[Score] | None
     fixed: list[WordChange]
     broken: list[WordChange]
+    false_alarms: FalseAlarms | None
 
 
 class Trial:
@@ -89,7 +92,23 @@ class Trial:
         before, after = scorer.score(System(greedy, "unadapted")), scorer.score(System(new, "adapted"))
         over_beam = compare_scores([scorer.score(System(beam, "beam search")), after], gain) if beam else None
         changes = changed_words(before.aligned or (), after.aligned or ())
-        return Judgement(compare_scores([before, after], gain), over_beam, *changes)
+        alarms = self._false_alarms(heard, scorer, greedy, new)
+        if alarms and not alarms.utterances:
+            self.notes.append(
+                "Every test utterance holds a listed phrase. To see false alarms, add some that do not."
+            )
+        return Judgement(compare_scores([before, after], gain), over_beam, *changes, alarms)
+
+    def _false_alarms(
+        self, utterances: Sequence[Utterance], scorer: Scorer, before: list[str], after: list[str]
+    ) -> FalseAlarms | None:
+        shared, tokenizer = texts_of(self.recognizer.recipe.phrases), scorer.tokenizer
+        if not (listed := Listed(tokenizer, shared, [each.phrases for each in utterances])):
+            return None
+        written = (tokenizer.for_hypotheses.lines(texts).split("\n") for texts in (before, after))
+        return false_alarms(
+            listed, [each.id for each in utterances], tokenizer.lines(scorer.texts).split("\n"), *written
+        )
 
     def tuned_recipe(self) -> Recipe:
         """Return the recipe with its tuned settings, and without what they do not use."""

@@ -10,7 +10,7 @@ from afterword.cli.figures import figures_of, headline, show_basis, show_entitie
 from afterword.cli.scoring_options import ReportOptions
 from afterword.cli.terminal import say
 from afterword.cli.wording import bounds, described, level, measure, over, p_value, percent, show_table
-from afterword.errors import counted
+from afterword.errors import counted, some
 from afterword.metrics.changes import WordChange
 from afterword.scoring.comparison import Comparison, Pair
 from afterword.scoring.results import Score, rate
@@ -74,6 +74,13 @@ def show_adaptation(result: "Adaptation", report: ReportOptions) -> None:
             itertools.zip_longest(*sides, fillvalue=""),
             2,
         )
+    if (alarms := result.false_alarms) and alarms.utterances:
+        say(
+            f"\nFalse alarms in the {counted(alarms.utterances, 'utterance')} with no listed phrase: "
+            f"{alarms.unadapted:,} unadapted, {alarms.adapted:,} adapted."
+        )
+        for phrase, times, ids in alarms.phrases[:_CHANGES_SHOWN]:
+            say(f"  {phrase}{f' (x{times})' * (times > 1)} in {some(ids, 3)}")
     tuning = result.tuning
     say(
         f"\nTuned on {counted(tuning.utterances, 'other utterance')}, where errors went from "
@@ -82,6 +89,8 @@ def show_adaptation(result: "Adaptation", report: ReportOptions) -> None:
     if result.weights:
         used = {name: value for name, value in asdict(result.weights).items() if value}
         say("Weights: " + ", ".join(f"{name} {value:.2f}" for name, value in used.items()))
+    if result.text_share is not None:
+        say(f"The language model is {result.text_share:.0%} the text's, and the rest the given one's.")
     for note in result.notes:
         say(note)
     say(f"To use it: afterword transcribe AUDIO --model {shlex.quote(result.recipe)}")

@@ -22,7 +22,17 @@ Prompt = Annotated[
 Order = Annotated[int, Option(help="The length of the longest n-grams.", metavar="N")]
 PhraseFile = Annotated[
     Path | None,
-    Option(help="Phrases to favour: one a line, or the columns phrase and weight.", metavar="FILE"),
+    Option(
+        help="Phrases to favour: one a line, or columns: phrase, weight, sounds_like and carriers.",
+        metavar="FILE",
+    ),
+]
+Carriers = Annotated[
+    list[str] | None,
+    Option(help="Favour the phrases only straight after this, such as call. Repeatable.", metavar="WORDS"),
+]
+Vocabulary = Annotated[
+    Path | None, Option(help="Write only these words, one a line, and the phrases.", metavar="FILE")
 ]
 
 Normalizer = Annotated[

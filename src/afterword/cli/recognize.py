@@ -30,6 +30,8 @@ def adapt(
     ] = None,
     lm: options.Lm = None,
     phrases: options.PhraseFile = None,
+    carrier: options.Carriers = None,
+    vocabulary: options.Vocabulary = None,
     source_text: Annotated[
         list[Path] | None,
         Option(
@@ -57,6 +59,8 @@ def adapt(
             text=text or (),
             lm=lm,
             phrases=phrases,
+            carriers=carrier or (),
+            vocabulary=vocabulary,
             source_text=source_text or (),
             neural_lm=neural_lm,
             prompt=prompt or "",
@@ -82,6 +86,8 @@ def transcribe(
     ] = DEFAULT_MODEL,
     lm: options.Lm = None,
     phrases: options.PhraseFile = None,
+    carrier: options.Carriers = None,
+    vocabulary: options.Vocabulary = None,
     neural_lm: options.NeuralLm = None,
     language: Annotated[
         str | None,
@@ -112,7 +118,14 @@ def transcribe(
     utterances = collect_utterances(audio)
     if output:
         write = transcripts.writer_for(output, utterances)
-        inputs = [*audio, lm, phrases, *files_of(Path(model)), *(utterance.audio for utterance in utterances)]
+        inputs = [
+            *audio,
+            lm,
+            phrases,
+            vocabulary,
+            *files_of(Path(model)),
+            *(utterance.audio for utterance in utterances),
+        ]
         check_output(output, filter(None, inputs))
     failures = []
 
@@ -132,6 +145,8 @@ def transcribe(
             model,
             lm=lm,
             phrases=phrases,
+            carriers=carrier or (),
+            vocabulary=vocabulary,
             beam=beam,
             device=device,
             language=language,

@@ -5,26 +5,31 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from afterword.errors import InputError, warn
+from afterword.errors import InputError
 from afterword.formats import tables
+from afterword.formats.cells import entries
 from afterword.formats.files import plain_suffix, read_text
 from afterword.formats.tables import JSON_SUFFIXES, Row, column_key
 from afterword.records import Phrase
 
 _TEXT_COLUMNS = ("phrase", "phrases", "keyword", "keywords")
-_NEEDS_HEADER = "has several columns but no header. Add the header: phrase, weight"
+_NEEDS_HEADER = (
+    "has several columns but no header. Name them in a header: phrase, weight, sounds_like, carriers"
+)
 _WEIGHTED = re.compile(r"\D[,;]\s*[\d.]+\s*$")
-_KNOWN = {*_TEXT_COLUMNS, "weight", "sounds_like", "type"}
+_SOUNDS_LIKE, _CARRIERS = ("sounds_like", "soundslike"), ("carriers", "carrier")
+_KNOWN = {*_TEXT_COLUMNS, *_SOUNDS_LIKE, *_CARRIERS, "weight", "type"}
 
 
 def read_phrases(path: Path) -> list[Phrase]:
-    phrases, respelled = [], False
+    phrases = []
     for line, text, cells in _entries(path):
         weight = tables.number(cells.get("weight"), "weight", path, line)
-        respelled |= bool(cells.get("sounds_like"))
-        phrases.append(Phrase(text, 1.0 if weight is None else weight))
-    if respelled:
-        warn(f"{path}: the sounds_like column is not used; phrases are matched by their own spelling.")
+        sounds_like, carriers = (
+            next((entries(cells[name], name, path, line) for name in names if cells.get(name)), ())
+            for names in (_SOUNDS_LIKE, _CARRIERS)
+        )
+        phrases.append(Phrase(text, 1.0 if weight is None else weight, sounds_like, carriers))
     return phrases
 
 

@@ -16,7 +16,7 @@ from afterword.fusion.phrase_automaton import BOUNDARY, follow, reward
 from afterword.fusion.spelling import Spelling
 from afterword.fusion.weights import Parts
 from afterword.lm.automaton import Automaton, expect_step, start_state, step
-from afterword.lm.vocabulary import END, UNKNOWN
+from afterword.lm.vocabulary import EMPTY_CONTEXT, END, UNKNOWN
 
 PART_FIELDS = ("lm", "words", "bias", "unknown_words", "unknown_characters")  # as records name the parts
 
@@ -30,6 +30,8 @@ class Fusion(NamedTuple):
     lexicon: Lexicon
     listed: Records  # the phrases compiled once; empty if none
     weights: Parts
+    closed: bool  # the unknown words are those that no phrase holds, whatever the LM knows
+    sentences: bool  # the LM scores their starts and ends
 
 
 class State(NamedTuple):
@@ -76,7 +78,8 @@ def set_parts(record: Record, parts: Parts) -> None:
 
 @hot
 def initial_state(fusion: Fusion) -> State:
-    return State(0, start_state(fusion.lm) if fusion.has_lm else 0, trie.ROOT, 0, trie.ROOT, trie.ROOT)
+    context = start_state(fusion.lm) if fusion.has_lm and fusion.sentences else EMPTY_CONTEXT
+    return State(0, context, trie.ROOT, 0, trie.ROOT, trie.ROOT)
 
 
 @hot
@@ -147,18 +150,21 @@ def advance(
             length += 1
         elif symbol == _SENTENCE_END:
             is_last = token == fusion.spelling.steps.shape[1] - 1
-            node, word = trie.ROOT, -1 if not is_last and _is_title(lexicon, ended) else END
+            ends = fusion.sentences and (is_last or not _is_title(lexicon, ended))
+            node, word = trie.ROOT, END if ends else -1
         else:
             words += 1
             bias += max(reward(fusion.listed, listed), reward(called_phrases, called))
+            unknown = fusion.closed
             if lexicon.by_character:
                 node = AFTER_WORD if symbol == _WORD_END else trie.ROOT
             elif fusion.has_lm:
                 word = index(lexicon.nodes[node].word)
-                if word == UNKNOWN and node != IN_NUMBER and listed == trie.ROOT and called == trie.ROOT:
-                    unknown_words += 1
-                    unknown_characters += length
+                unknown |= word == UNKNOWN and node != IN_NUMBER
                 node, ended = trie.ROOT, node
+            if unknown and listed == trie.ROOT and called == trie.ROOT:
+                unknown_words += 1
+                unknown_characters += length
             length = 0
 
         while fusion.has_lm and (space or word >= 0):
@@ -189,6 +195,6 @@ def outlook(fusion: Fusion, called_phrases: Records, state: State) -> Parts:
     if len(called_phrases):
         credit = max(credit, called_phrases[state.called].credit)
         exempt |= state.called != trie.OUTSIDE
-    unknown = 1.0 if state.node == trie.OUTSIDE and not exempt else 0.0
+    unknown = 1.0 if (state.node == trie.OUTSIDE or fusion.closed) and not exempt else 0.0
     ahead = 0.0 + fusion.lexicon.nodes[state.node].ahead
     return Parts(ahead, 1.0 if state.length else 0.0, credit, unknown, unknown * state.length)

@@ -6,10 +6,22 @@ A match in progress holds a credit, which is lost when it breaks. A whole match 
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.compiled import Records, hot, index, kernel
+from afterword.compiled import Record, Records, hot, index, item, kernel
 from afterword.fusion import trie
 
-NODE = np.dtype([*trie.KEY_FIELDS, ("fallback", "<u4"), ("credit", "<f4"), ("reward", "<f4")])
+# `children` has a bit for each child's symbol, modulo 32: most lookups fail, and then load no more memory.
+NODE = np.dtype(
+    [*trie.KEY_FIELDS, ("children", "<u4"), ("fallback", "<u4"), ("credit", "<f4"), ("reward", "<f4")]
+)
+ENTRY = np.dtype(
+    [
+        ("weight", "<f8"),
+        ("unpaid", "<f8"),  # how many of its first letters earn nothing
+        ("carrier", "<i8"),  # how many symbols come before the phrase itself
+        ("opens_carrier", "?"),  # it is the first entry with these
+        ("flat", "?"),  # it earns only the least reward
+    ]
+)
 
 BOUNDARY = ord(" ")
 
@@ -28,10 +40,11 @@ _IDEOGRAPH_WORTH = 3  # in letters, for a character that writes a whole syllable
 def follow(nodes: Records, node: int, symbol: int) -> int:
     """Return the longest match in progress after `symbol`."""
     while node != trie.OUTSIDE:
-        target = trie.child(nodes, node, symbol)
-        if target != trie.OUTSIDE:
-            return target
-        node = index(nodes[node].fallback)
+        if index(item(nodes, node).children) >> (symbol & 31) & 1:
+            target = trie.child(nodes, node, symbol)
+            if target != trie.OUTSIDE:
+                return target
+        node = index(item(nodes, node).fallback)
     return trie.ROOT if symbol == BOUNDARY else trie.OUTSIDE
 
 
@@ -46,16 +59,17 @@ def reward(nodes: Records, node: int) -> float:
 
 
 @hot
-def _insert(nodes: Records, phrase: NDArray[np.uint32], weight: float, flat: bool, unpaid: float) -> None:
-    node, letters, paid = trie.ROOT, 0, 0.0
+def _insert(nodes: Records, phrase: NDArray[np.uint32], entry: Record) -> None:
+    node, letters, paid, weight = trie.ROOT, 0, 0.0, entry.weight
     for i in range(len(phrase)):
         symbol = BOUNDARY if i == len(phrase) - 1 else index(phrase[i])
+        nodes[node].children |= 1 << (symbol & 31)
         node, new = trie.add_child(nodes, node, symbol)
         if new:
             nodes[node].fallback = trie.ROOT if symbol == BOUNDARY else trie.OUTSIDE
-        if symbol != BOUNDARY and not flat:
+        if symbol != BOUNDARY and i >= entry.carrier and not entry.flat:
             letters += _IDEOGRAPH_WORTH if 0x2E80 <= symbol < 0xD800 or symbol >= 0x20000 else 1
-            paid = PER_LETTER * min(letters - unpaid, MOST_LETTERS)
+            paid = PER_LETTER * min(letters - entry.unpaid, MOST_LETTERS)
         if i < len(phrase) - 1:
             nodes[node].credit = max(nodes[node].credit, weight * paid)
     earned = max(LEAST_REWARD, paid + COMPLETION[min(letters, len(COMPLETION) - 1)])
@@ -76,19 +90,12 @@ def _link(nodes: Records, phrase: NDArray[np.uint32]) -> None:
                     if suffix == trie.OUTSIDE:
                         break
                     nodes[node].fallback = np.uint32(suffix)
+                    nodes[node].credit = max(nodes[node].credit, nodes[suffix].credit)
 
 
 @kernel("the phrase automaton")
-def build(
-    nodes: Records,
-    symbols: NDArray[np.uint32],
-    weights: NDArray[np.float64],
-    flat: NDArray[np.bool_],
-    unpaid: float,
-) -> None:
-    """Fill zeroed `nodes` with newline-ended phrases. The first `unpaid` letters of each earn nothing,
-    and a `flat` phrase earns only the least reward.
-    """
+def build(nodes: Records, symbols: NDArray[np.uint32], entries: Records) -> None:
+    """Fill zeroed `nodes` with newline-ended phrases."""
     nodes[trie.ROOT].fallback = trie.OUTSIDE
     for linking in (False, True):
         start, entry = 0, 0
@@ -97,5 +104,5 @@ def build(
                 if linking:
                     _link(nodes, symbols[start:end])
                 else:
-                    _insert(nodes, symbols[start:end], weights[entry], flat[entry], unpaid)
+                    _insert(nodes, symbols[start:end], entries[entry])
                 start, entry = end, entry + 1

@@ -5,7 +5,7 @@ import itertools
 import math
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -31,8 +31,8 @@ from afterword.lm.kenlm_file import WordHashes
 from afterword.lm.lanes import new_lanes, score_words
 from afterword.lm.listing import Listed, list_ngrams
 from afterword.lm.spellings import Spellings
-from afterword.lm.units import SPACE, Encoder, Ids, Sentences, Unit, is_prose
-from afterword.lm.vocabulary import END, START, UNKNOWN, ids_in, in_id_order
+from afterword.lm.units import NUMBER, SPACE, Encoder, Ids, Sentences, Unit, is_prose
+from afterword.lm.vocabulary import END, SPECIAL_WORDS, START, UNKNOWN, ids_in, in_id_order
 from afterword.lm.workspace import Workspace
 from afterword.threads import in_order, slices, thread_count
 
@@ -170,6 +170,13 @@ class NgramModel:
         for order in range(1, self.order + 1):
             builder.add(list_ngrams(self.automaton, self.counts, order), renumbered)
         return type(self)(builder.automaton, words, *self.facts, self.path)
+
+    def limited_to(self, words: Iterable[str]) -> Self:
+        """Return the model for a decoder that is to take all other words as unknown, in whatever case."""
+        known = {*SPECIAL_WORDS, NUMBER, *files.SPACE_WORDS, *map(str.lower, words)}
+        if self.unit == "char" or known.isdisjoint(map(str.lower, self.words[END + 1 :])):
+            return self
+        return replace(self, words=[word if word.lower() in known else "" for word in self.words])
 
     @property
     def _why_unlistable(self) -> str | None:

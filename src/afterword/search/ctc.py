@@ -227,6 +227,33 @@ def _finish(search: _Search, job_index: int, output: Output) -> None:
 
 
 @kernel("the CTC search")
+def peek(beam: Beam, since: int, tokens: Records) -> tuple[int, int]:
+    """Write the best path's tokens from frame `since` on, last first.
+
+    Return how many there are, and how many of them some other hypothesis lacks.
+    """
+    now, links = beam.progress[0], beam.links
+    hypotheses = beam.hypotheses[now.side]
+    best = hypotheses[beam.live[0]]
+    shared = best.link
+    for i in range(now.live):
+        hypothesis = hypotheses[beam.live[i]]
+        if total(hypothesis) - hypothesis.credit > total(best) - best.credit:  # not a half-finished phrase
+            best = hypothesis
+        link = hypothesis.link
+        while link != shared:
+            link, shared = (links[link].link, shared) if link > shared else (link, links[shared].link)
+    if best.link == NO_LINK:
+        return 0, 0
+    copy_token(best, tokens[0])
+    count, unshared, link = 1, 1, best.link
+    while links[link].link != NO_LINK and links[link].start >= since:
+        tokens[count] = links[link]
+        count, unshared, link = count + 1, unshared + (link > shared), links[link].link
+    return count, unshared
+
+
+@kernel("the CTC search")
 def run(jobs: Records, beam: Beam, frame: Frame, fusion: Fusion, settings: Settings, output: Output) -> int:
     """Work through the jobs. After NEEDS_ROOM, call again with an enlarged beam to go on."""
     for job_index in range(len(jobs)):

@@ -6,20 +6,18 @@ import math
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, Self
-
-import numpy as np
 
 from afterword.errors import InputError, counted
 from afterword.formats.files import PathLike
 from afterword.fusion.fuser import Fuser, report_unspellable
-from afterword.fusion.phrases import PhraseList, Phrases
+from afterword.fusion.phrases import PhraseList, Phrases, as_list, texts_of
 from afterword.fusion.spelling import Alphabet, label_texts, tabulate
 from afterword.fusion.weights import CTC_LETTERS, CTC_SUBWORDS, Weights
 from afterword.lm.model import NgramModel
 from afterword.metrics.counts import ErrorCounter
+from afterword.metrics.false_alarms import Listed
 from afterword.records import Hypothesis
 from afterword.scoring.options import AnyNormalizer, ScoringOptions
 from afterword.search import ctc
@@ -27,8 +25,10 @@ from afterword.search.frames import as_emissions
 from afterword.search.pruning import Pruning, check_nbest
 from afterword.search.results import Surface
 from afterword.search.session import NbestSession, Session
+from afterword.search.stream import Stream
 from afterword.search.tuning import tune_weights
 from afterword.text.normalizers import as_texts
+from afterword.threads import in_order
 
 _BLANK_NAMES = ("<blank>", "<blk>", "<ctc_blank>", "<pad>", "[pad]", "<eps>", "<epsilon>", "", "∅", "_", "-")
 _FEWEST_FRAMES, _MOST_FRAMES = 2048, 8192  # per compiled call: one to a few milliseconds of work
@@ -38,7 +38,8 @@ class CTCDecoder:
     """Prefix beam search over a CTC model's output. A decoder never changes, so threads can share one.
 
     `labels` has one entry per column of the output. `blank` is the blank's column, found by its name if not
-    given. `frame_seconds` is the time between frames, for word times.
+    given. With a `vocabulary`, only its words and the phrases' are written. Without `sentences`, the LM
+    scores no starts and ends. `frame_seconds` is the time between frames, for word times.
     """
 
     def __init__(
@@ -49,6 +50,8 @@ class CTCDecoder:
         weights: Weights | None = None,
         phrases: Phrases | None = None,
         *,
+        vocabulary: Iterable[str] | None = None,
+        sentences: bool = True,
         beam: int | None = None,
         pruning: Pruning | None = None,
         frame_seconds: float = 0.02,
@@ -69,10 +72,13 @@ class CTCDecoder:
         self._surface = Surface.of(texts)
         spelling, subwords = tabulate(texts), sum(len(text.strip()) > 1 for text in texts) * 2 > len(texts)
         defaults = CTC_SUBWORDS if subwords else CTC_LETTERS
-        self._fuser = Fuser(spelling, Alphabet(spelling.symbols), defaults, self.lm, phrases)
+        self._fuser = Fuser(
+            spelling, Alphabet(spelling.symbols), defaults, self.lm, phrases, vocabulary, sentences
+        )
         self._fusion = self._fuser.fusion(weights or Weights())
         # A wrong subword has many near rivals, and the LM next to never prefers a distant one.
-        self.pruning = pruning or (Pruning(token_margin=5.0) if subwords else Pruning())
+        usual = Pruning(token_margin=5.0) if subwords else Pruning()
+        self.pruning = pruning or (usual if vocabulary is None else usual.for_vocabulary())
         if beam is not None:
             self.pruning = replace(self.pruning, beam=beam)
 
@@ -85,10 +91,10 @@ class CTCDecoder:
     def phrases(self) -> Phrases:
         return self._fuser.phrases
 
-    def with_weights(self, weights: Weights) -> Self:
-        """Return a decoder that shares everything with this one but the weights."""
+    def with_weights(self, weights: Weights, pruning: Pruning | None = None) -> Self:
+        """Return a decoder that shares everything with this one but the weights, and any new `pruning`."""
         other = copy.copy(self)
-        other._fusion = self._fuser.fusion(weights)
+        other._fusion, other.pruning = self._fuser.fusion(weights), pruning or self.pruning
         return other
 
     def decode(self, log_probs: Any, phrases: Phrases | None = None, nbest: int = 1) -> Hypothesis:
@@ -109,8 +115,6 @@ class CTCDecoder:
                 f"got {counted(len(phrases), 'phrase list')} for {counted(len(emissions), 'utterance')}. "
                 "Give one list each, or give the decoder one list for all"
             )
-        if threads is not None and threads < 1:
-            raise InputError(f"threads must be 1 or more, not {threads}")
         unspellable: list[str] = []
 
         def decode_part(part: range) -> list[Hypothesis]:
@@ -119,17 +123,11 @@ class CTCDecoder:
             session = self._session(nbest, part.start if len(emissions) > 1 else None)
             return session.run([emissions[i] for i in part], lists, finish=True)
 
-        parts = _split(emissions)
-        workers = min(len(parts), threads or _cores()) if len(parts) > 1 else 1
-        if workers == 1:
-            decoded = [decode_part(part) for part in parts]
-        else:
-            with ThreadPoolExecutor(workers) as pool:
-                decoded = list(pool.map(decode_part, parts))
+        decoded = list(in_order(decode_part, _split(emissions), threads))
         report_unspellable(unspellable)
         return [hypothesis for part in decoded for hypothesis in part]
 
-    def stream(self, phrases: Phrases | None = None, nbest: int = 1, start: float = 0.0) -> "Stream":
+    def stream(self, phrases: Phrases | None = None, nbest: int = 1, start: float = 0.0) -> Stream:
         """Begin an utterance whose emissions arrive in chunks. `start` is its first frame's time."""
         compiled = self._fuser.compile(phrases)
         report_unspellable(compiled.unspellable)
@@ -146,21 +144,22 @@ class CTCDecoder:
         unit: str | None = None,
         threads: int | None = None,
     ) -> Self:
-        """Return a new decoder whose weights make the fewest errors on these utterances."""
+        """Return a new decoder whose weights make the fewest errors here. A false alarm counts double."""
         emissions = [as_emissions(scores, len(self.labels)) for scores in log_probs]
         if len(emissions) != len(references) or not emissions:
             raise InputError(f"got {len(emissions)} emissions and {len(references)} references to tune on")
-        lists = None if phrases is None else self._fuser.compile_each(phrases)
+        own = [as_list(each) for each in phrases or ()]
+        lists = None if phrases is None else self._fuser.compile_each(own)
         report_unspellable([phrase for compiled in lists or () for phrase in compiled.unspellable])
         quiet = None if lists is None else [compiled._replace(unspellable=()) for compiled in lists]
 
         def decode(weights: Weights, nbest: int) -> list[Hypothesis]:
             return self.with_weights(weights).decode_batch(emissions, quiet, threads, nbest)
 
-        errors = ErrorCounter(
-            as_texts(references), ScoringOptions(normalizer, unit, language=language).tokenizer()
-        )
-        bias = any(len(compiled.nodes) for compiled in (self._fuser.listed, *(lists or ())))
+        tokenizer = ScoringOptions(normalizer, unit, language=language).tokenizer()
+        listed = Listed(tokenizer, texts_of(self.phrases), list(map(texts_of, own)))
+        errors = ErrorCounter(as_texts(references), tokenizer, listed)
+        bias = bool(self.phrases) or any(own)
         found = tune_weights(decode, errors, self.weights, self._fuser.resolve, lm=bool(self.lm), bias=bias)
         return self.with_weights(found)
 
@@ -176,30 +175,27 @@ class CTCDecoder:
             int(nbest),
             recombine=False,
         )
-        shared = self._surface, self._fuser.listed, self.frame_seconds, first_utterance
+        shared = self._surface, self._fuser, self.frame_seconds, first_utterance
         if math.isinf(pruning.threshold):
             return Session(self._fusion, settings, *shared)
         best = Session(self._fusion, settings._replace(nbest=1, recombine=True), *shared)
         return best if nbest == 1 else NbestSession(best, Session(self._fusion, settings, *shared), nbest)
 
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))  # `__reduce__` would compile everything again
+        other.__dict__.update(self.__dict__)
+        return other
+
     def __reduce__(self) -> tuple[Any, ...]:
-        build = functools.partial(type(self), pruning=self.pruning, frame_seconds=self.frame_seconds)
+        fuser = self._fuser
+        build = functools.partial(
+            type(self),
+            vocabulary=fuser.vocabulary,
+            sentences=fuser.sentences,
+            pruning=self.pruning,
+            frame_seconds=self.frame_seconds,
+        )
         return build, (self.labels, self.blank, self.lm, self.weights, self.phrases)
-
-
-class Stream:
-    """One utterance, fed in chunks of any size. The result is that of decoding it all at once."""
-
-    def __init__(self, session: Session | NbestSession, phrases: PhraseList, start: float) -> None:
-        self._session, self._phrases, self._start = session, phrases, start
-
-    def feed(self, log_probs: Any) -> None:
-        self._session.run([log_probs], [self._phrases], finish=False)
-
-    def finish(self) -> Hypothesis:
-        """End the utterance. The stream is then ready for another."""
-        nothing = np.empty((0, self._session.width), np.float32)
-        return self._session.run([nothing], [self._phrases], finish=True, start=self._start)[0]
 
 
 def _find_blank(labels: Sequence[str], blank: int | None) -> int:
@@ -226,7 +222,3 @@ def _split(emissions: Sequence[Any]) -> list[range]:
             parts.append(range(first, end))
             first, frames = end, 0
     return parts
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

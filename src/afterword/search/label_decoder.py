@@ -44,6 +44,7 @@ class LabelDecoder:
         weights: Weights | None = None,
         phrases: Phrases | None = None,
         *,
+        vocabulary: Iterable[str] | None = None,
         source_lm: NgramModel | None = None,
         neural_lm: NeuralLM | None = None,
         pruning: Pruning | None = None,
@@ -61,7 +62,7 @@ class LabelDecoder:
         self._fuser_for = functools.partial(
             Fuser, spelling, alphabet, TRANSDUCER if model.transduction else ATTENTION
         )
-        self._fuser = self._fuser_for(lm, phrases)
+        self._fuser = self._fuser_for(lm, phrases, vocabulary)
         self._source = self._fuser_for(source_lm, None).fusion(Weights()) if source_lm else None
         self.weights = self.resolve(weights or Weights())
         self._all_parts = False
@@ -182,10 +183,10 @@ class LabelDecoder:
         results["first"][1:] = results["last"][:-1]
         links = np.concatenate([self._timed_by_letters(path)[::-1] for path in paths])
         output = Output(results, links, np.array([len(results), len(links)]))
-        capitals = [c for c in (self._fuser.listed.capitals, called.capitals) if c]
-        return hypotheses_of(
-            output, self._surface, self._model.frame_seconds, chunk.start, [capitals], False
-        )[0]
+        writing = self._fuser.writing(called, self.weights.bias != 0)
+        return hypotheses_of(output, self._surface, self._model.frame_seconds, chunk.start, [writing], False)[
+            0
+        ]
 
     def _timed_by_letters(self, path: Records) -> Records:
         """Punctuation is not spoken: it takes no time, and no confidence from its word."""

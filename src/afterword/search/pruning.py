@@ -43,6 +43,15 @@ class Pruning:
         """For transducers and attention models, where each hypothesis costs a step of a network."""
         return cls(5 if transducer else 8, 6.0, 5.0, 12.0)
 
+    def for_vocabulary(self) -> Self:
+        """Widen a CTC search, because the best text of allowed words can be far from the model's own."""
+        return replace(
+            self,
+            beam=max(self.beam, 128),
+            threshold=max(self.threshold, 25.0),
+            token_margin=max(self.token_margin, 25.0),
+        )
+
     def for_list(self, nbest: int) -> Self:
         """Widen a transducer's or attention model's search, so that it can fill an n-best list."""
         return replace(

@@ -1,6 +1,9 @@
 """From the token paths that a search found to hypotheses: text, words and times."""
 
+import bisect
 import itertools
+import operator
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,12 +12,13 @@ import regex
 from numpy.typing import NDArray
 
 from afterword.compiled import Records, hot, kernel, read_only
-from afterword.fusion.phrases import Capitals
+from afterword.fusion.rewriting import Writing
 from afterword.records import Hypothesis, Scores, Word
 from afterword.text.scripts import UNSPACED
 
-_UNSEEN_BREAK = "\x1f"  # starts a word in scripts without spaces
+UNSEEN_BREAK = "\x1f"  # starts a word in scripts without spaces
 _BEFORE_UNSPACED = regex.compile(rf"(?=[{UNSPACED}])(?=\p{{L}})")
+_BREAK = re.compile(f"([ {UNSEEN_BREAK}])")
 _SPACES = regex.compile(r"[\s\0-\x1f]")
 _SPACE, _APOSTROPHE = b" '"
 _EVEN_ODDS = -0.7
@@ -47,7 +51,7 @@ class Surface(NamedTuple):
         marked = (
             text
             if text.isascii() and text.isprintable()
-            else _BEFORE_UNSPACED.sub(_UNSEEN_BREAK, _SPACES.sub(" ", text))
+            else _BEFORE_UNSPACED.sub(UNSEEN_BREAK, _SPACES.sub(" ", text))
             for text in texts
         )
         encoded = [text.encode(errors="surrogateescape") for text in marked]
@@ -61,7 +65,7 @@ def hypotheses_of(
     surface: Surface,
     frame_seconds: float,
     start: float,
-    capitals: Sequence[Sequence[Capitals]],  # for each job
+    writings: Sequence[Writing],  # for each job
     searched: bool,
 ) -> list[Hypothesis]:
     """Return each job's best hypothesis, which holds the others."""
@@ -71,18 +75,44 @@ def hypotheses_of(
     size, count = _spell(results, output.tokens, surface, searched, text, timing, frame_seconds, start)
 
     written, (starts, ends, confidences) = text[:size].tobytes(), timing[:, :count].tolist()
-    found: list[list[Hypothesis]] = [[] for _ in capitals]
+    found: list[dict[str, Hypothesis]] = [{} for _ in writings]
     first_byte = first = 0
     for *scores, job, _, _, last_byte, last in results.tolist():
-        line = written[first_byte:last_byte].decode(errors="replace")
-        for phrases in capitals[job]:
-            line = phrases.apply(line)
-        spelled = line.replace(_UNSEEN_BREAK, " ").split(" ")
-        rows = zip(spelled, starts[first:last], ends[first:last], confidences[first:last], strict=False)
-        words = tuple(map(_new_tuple, itertools.repeat(Word), rows))
-        found[job].append(Hypothesis(line.replace(_UNSEEN_BREAK, ""), words, _new_tuple(Scores, scores)))
+        line, writing = written[first_byte:last_byte].decode(errors="replace"), writings[job]
+        times = starts[first:last], ends[first:last], confidences[first:last]
+        if line and (writing.rewriters or writing.allowed):
+            line = _rewritten(line, times, writing)
+        rows = zip(line.replace(UNSEEN_BREAK, " ").split(" "), *times, strict=False)
+        words, line = tuple(map(_new_tuple, itertools.repeat(Word), rows)), line.replace(UNSEEN_BREAK, "")
+        if line not in found[job]:  # rewriting can make two texts one
+            found[job][line] = Hypothesis(line, words, _new_tuple(Scores, scores))
         first_byte, first = last_byte, last
-    return [best._replace(alternatives=tuple(others)) if others else best for best, *others in found]
+    lists = (each.values() for each in found)
+    return [best._replace(alternatives=tuple(others)) if others else best for best, *others in lists]
+
+
+def _rewritten(line: str, times: tuple[list[float], ...], writing: Writing) -> str:
+    """Apply an utterance's lists to its text, and keep its words' starts, ends and confidences in step."""
+    if writing.allowed:
+        pieces = _BREAK.split(" " + line)[1:]  # a break, a word, a break, ...
+        kept = list(map(writing.allows, pieces[1::2]))
+        line = "".join(itertools.compress(map(operator.add, pieces[::2], pieces[1::2]), kept))[1:]
+        for column in times:
+            column[:] = itertools.compress(column, kept)
+    starts, ends, confidences = times
+    edits = writing.edits(line)
+    breaks = [match.start() for match in _BREAK.finditer(line)] if edits else []
+    for edit in reversed(edits):
+        text = _BEFORE_UNSPACED.sub(UNSEEN_BREAK, edit.text or "").replace(" " + UNSEEN_BREAK, " ")
+        text = text.removeprefix(UNSEEN_BREAK)
+        line, count = line[: edit.start] + text + line[edit.end :], len(_BREAK.findall(text)) + 1
+        old = slice(bisect.bisect(breaks, edit.start), bisect.bisect(breaks, edit.end - 1) + 1)
+        if count != old.stop - old.start:
+            edges = np.linspace(starts[old.start], ends[old.stop - 1], count + 1).round(3).tolist()
+            starts[old], ends[old], confidences[old] = edges[:-1], edges[1:], [min(confidences[old])] * count
+    for rewriter in reversed(writing.rewriters):
+        line = rewriter.capitals.apply(line)
+    return line
 
 
 _new_tuple = tuple.__new__  # twice as fast as calling Word, which would be a tenth of the whole search

@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from afterword.compiled import Records
 from afterword.errors import InputError
 from afterword.fusion.advance import Fusion
+from afterword.fusion.fuser import Fuser
 from afterword.fusion.phrases import PhraseList
+from afterword.fusion.rewriting import Writing
 from afterword.records import Hypothesis
 from afterword.search import ctc
 from afterword.search.beam import LINK, Beam
@@ -25,11 +28,11 @@ class Session:
         fusion: Fusion,
         settings: ctc.Settings,
         surface: Surface,
-        listed: PhraseList,
+        fuser: Fuser,
         frame_seconds: float,
         first_utterance: int | None,  # its place in a batch, for messages
     ) -> None:
-        self._fusion, self._settings, self._surface, self._listed = fusion, settings, surface, listed
+        self._fusion, self._settings, self.surface, self._fuser = fusion, settings, surface, fuser
         self._frame_seconds, self._first_utterance = frame_seconds, first_utterance
         self.width = len(surface.starts) - 1
         self._beam, self._frame = Beam.empty(), Frame.for_labels(self.width)
@@ -65,10 +68,29 @@ class Session:
         if not finish:
             return []
         self._frames_held = None
-        capitals = [[c for c in (self._listed.capitals, called.capitals) if c] for called in phrases]
+        return self._spell(output, list(map(self.writing, phrases)), start)
+
+    def writing(self, called: PhraseList) -> Writing:
+        return self._fuser.writing(called, self._fusion.weights.bias != 0)
+
+    def peek(self, since: int) -> tuple[Records, int]:
+        """Return the best path's tokens from frame `since` on, and how many of them all hypotheses share."""
+        tokens = np.empty(max(0, (self._frames_held or 0) - since), LINK)
+        count, unshared = ctc.peek(self._beam, since, tokens) if len(tokens) else (0, 0)
+        return tokens[:count][::-1], count - unshared
+
+    def spell(self, tokens: Records, writing: Writing, start: float) -> Hypothesis:
+        """Write out a stretch of a path."""
+        results = np.zeros(1, RESULT)
+        results["last"] = len(tokens)
+        return self._spell(
+            Output(results, tokens[::-1].copy(), np.array([1, len(tokens)])), [writing], start
+        )[0]
+
+    def _spell(self, output: Output, writings: Sequence[Writing], start: float) -> list[Hypothesis]:
         searched = self._settings.beam > 1
         return hypotheses_of(
-            output, self._surface, float(self._frame_seconds), float(start), capitals, searched
+            output, self.surface, float(self._frame_seconds), float(start), writings, searched
         )
 
     def _bad_frame(self, job: int) -> InputError:
@@ -84,13 +106,15 @@ class NbestSession:
     long audio those crowd out other futures, so the recombining search often finds a better best."""
 
     def __init__(self, best: Session, listing: Session, nbest: int) -> None:
-        self._sessions, self._nbest, self.width = (best, listing), nbest, best.width
+        self.best, self._listing, self._nbest = best, listing, nbest
 
     def run(
         self, batch: Sequence[Any], phrases: Sequence[PhraseList], *, finish: bool, start: float = 0.0
     ) -> list[Hypothesis]:
         merged = []
-        found = [session.run(batch, phrases, finish=finish, start=start) for session in self._sessions]
+        found = [
+            session.run(batch, phrases, finish=finish, start=start) for session in (self.best, self._listing)
+        ]
         for best, listed in zip(*found, strict=True):
             ranked = sorted((best, *listed.nbest), key=lambda hypothesis: -hypothesis.scores.total)
             twins = [i for i, each in enumerate(ranked) if each.text == best.text]

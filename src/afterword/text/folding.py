@@ -7,7 +7,9 @@ all that the next piece needs to know.
 
 import enum
 import functools
+import re
 import unicodedata
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from afterword.text.scripts import APOSTROPHES, UNSPACED_CHARACTER
@@ -19,6 +21,7 @@ UNIT_END = "\t"  # ends a character of a script without spaces, where each count
 SENTENCE_END = "\n"  # follows the last word's own end symbol
 
 _SENTENCE_MARKS = "!?。।॥؟۔։።"
+_LOOSE_MARK = re.compile("[ '-](?:[ '-]|$)|^[ '-]")  # one that does not stand between two letters
 _REPLACEMENTS = str.maketrans({"™": "", "İ": "i", "−": "-"} | dict.fromkeys(APOSTROPHES, "'"))
 
 
@@ -58,6 +61,18 @@ def fold(text: str) -> str:
         return text.lower() + WORD_END + SENTENCE_END
     folded, mode = fold_piece(Mode(), text)
     return folded + finish(mode)
+
+
+def fold_lines(texts: Sequence[str]) -> list[str]:
+    """Return each line's folded words, one space apart. Texts of letters alone skip the slow part."""
+    lines = _normalized("\n".join(texts))
+    odd = {c for c in set(lines) if c not in " '-" and _kind(c) is not _Kind.LETTER}
+    return [
+        line.replace("-", " ")
+        if odd.isdisjoint(line) and not _LOOSE_MARK.search(line)
+        else " ".join(fold(text).split())
+        for text, line in zip(texts, lines.split("\n"), strict=False)
+    ]
 
 
 def finish(mode: Mode) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from afterword.errors import InputError
-from afterword.fusion.phrases import texts_of
+from afterword.fusion.phrase_forms import texts_of
 from afterword.fusion.weights import Weights
 from afterword.metrics.counts import ErrorCounter
 from afterword.metrics.false_alarms import Listed

@@ -10,7 +10,7 @@ from afterword.errors import InputError, needs_extra, warn
 from afterword.formats.files import PathLike
 from afterword.formats.phrase_file import read_phrases
 from afterword.formats.sources import Source, collect_utterances
-from afterword.fusion.phrases import Phrases, as_list, checked
+from afterword.fusion.phrase_forms import Phrases, Table, as_list
 from afterword.fusion.weights import Weights
 from afterword.lm.model import NgramModel
 from afterword.models import DEFAULT_MODEL
@@ -143,14 +143,10 @@ def load_lm(lm: NgramModel | PathLike) -> NgramModel:
 
 def load_phrases(phrases: Phrases | PathLike | None, carriers: Sequence[str] = ()) -> tuple[Phrase, ...]:
     """`carriers` are for the phrases that name none."""
-    listed = (
-        read_phrases(Path(phrases)) if isinstance(phrases, str | os.PathLike) else checked(as_list(phrases))
-    )
+    listed = read_phrases(Path(phrases)) if isinstance(phrases, str | os.PathLike) else as_list(phrases)
     if carriers and not listed:
         raise InputError("carriers switch a phrase list on, but no list is given")
-    return tuple(
-        checked(each._replace(carriers=each.carriers or carriers) for each in listed) if carriers else listed
-    )
+    return Table.of(listed).phrases(carriers)
 
 
 def load_vocabulary(words: Iterable[str] | PathLike | None) -> tuple[str, ...] | None:

@@ -11,7 +11,7 @@ from afterword.adapt.trial import Trial, Tuning
 from afterword.errors import InputError, some, warn
 from afterword.formats.files import PathLike, as_paths
 from afterword.formats.manifest import read_manifest
-from afterword.fusion.phrases import Phrases
+from afterword.fusion.phrase_forms import Phrases
 from afterword.fusion.weights import Weights
 from afterword.lm.corpus import read_corpus
 from afterword.lm.model import NgramModel

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from afterword.adapt.spool import Spool
 from afterword.errors import InputError, warn
-from afterword.fusion.phrases import texts_of
+from afterword.fusion.phrase_forms import texts_of
 from afterword.metrics.changes import WordChange, changed_words
 from afterword.metrics.false_alarms import FalseAlarms, Listed, false_alarms
 from afterword.progress import Progress

@@ -10,15 +10,8 @@ from afterword.compiled import read_only
 from afterword.errors import InputError, counted, some, warn
 from afterword.fusion import lexicon, trie
 from afterword.fusion.advance import Fusion
-from afterword.fusion.phrases import (
-    NO_PHRASES,
-    PhraseList,
-    Phrases,
-    as_list,
-    checked,
-    compile_phrases,
-    texts_of,
-)
+from afterword.fusion.phrase_forms import Phrases, as_list, texts_of
+from afterword.fusion.phrases import NO_PHRASES, PhraseList, compile_phrases
 from afterword.fusion.rewriting import Writing
 from afterword.fusion.spelling import Alphabet, Spelling
 from afterword.fusion.weights import Defaults, Weights, resolve
@@ -52,7 +45,7 @@ class Fuser:
         self._lexicon = lexicon.build_lexicon(lm, alphabet) if lm else _NO_LEXICON
         self._recent: tuple[list[Any], PhraseList] = ([], PhraseList(NO_PHRASES))
         self.phrases, self.sentences = tuple(as_list(phrases)), sentences
-        self.vocabulary = None if vocabulary is None else tuple(texts_of(checked(as_list(vocabulary))))
+        self.vocabulary = None if vocabulary is None else tuple(texts_of(vocabulary))
         # A phrase of no weight earns nothing, but is not unknown.
         allowed = [Phrase(word.lower(), 0.0) for word in self.vocabulary or ()]
         self.listed = compile_phrases([*self.phrases, *allowed], alphabet)

@@ -18,7 +18,6 @@ ENTRY = np.dtype(
         ("weight", "<f8"),
         ("unpaid", "<f8"),  # how many of its first letters earn nothing
         ("carrier", "<i8"),  # how many symbols come before the phrase itself
-        ("opens_carrier", "?"),  # it is the first entry with these
         ("flat", "?"),  # it earns only the least reward
     ]
 )

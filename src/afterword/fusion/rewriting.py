@@ -1,9 +1,10 @@
 """Writing a list's phrases as the list has them: in its capitals, and in place of what they sound like."""
 
 import functools
+import itertools
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import regex
 
@@ -16,11 +17,9 @@ _WORD = regex.compile(r"\w(?:\w|['’](?!s\b)(?=\w)|(?<=\d)[.,:/](?=\d))*|(?<=\w
 _STOP = re.compile("[.!?。]")
 
 
-class Respelling(NamedTuple):
-    carriers: tuple[str, ...]  # folded. One must come just before, unless there are none.
-    folded: str
-    spelling: str  # as the list has it
-    text: str  # of its phrase
+# Folded carriers, of which one must come just before unless there are none; a folded form; the spelling that
+# it comes from; and its phrase.
+Respelling: TypeAlias = tuple[tuple[str, ...], str, str, str]
 
 
 class Edit(NamedTuple):
@@ -41,15 +40,14 @@ class Capitals:
 
     def apply(self, text: str) -> str:
         runs = _RUN.findall(text)
-        keys = tuple(run.lower() for run in runs)
-        if self._lengths.keys().isdisjoint(keys):
-            return text
-        for i in reversed(range(len(runs))):  # so that a phrase wins over those inside it
-            for length in sorted(self._lengths.get(keys[i], ())):
+        keys, changed = tuple(map(str.lower, runs)), False
+        starts = itertools.compress(itertools.count(), map(self._lengths.__contains__, keys))
+        for i in reversed(list(starts)):  # so that a phrase wins over those inside it
+            for length in sorted(self._lengths[keys[i]]):
                 if cased := self._cased.get(keys[i : i + length]):
-                    runs[i : i + len(cased)] = cased
+                    runs[i : i + len(cased)], changed = cased, True
         replacements = iter(runs)
-        return _RUN.sub(lambda _: next(replacements), text)
+        return _RUN.sub(lambda _: next(replacements), text) if changed else text
 
 
 class Rewriter:
@@ -79,10 +77,13 @@ class Rewriter:
                     break
                 start, end = spans[first].start(), spans[last].end()
                 before = " " + " ".join(words[max(0, first - self._longest_carrier) : first])
-                for each in found:
-                    carried = not each.carriers or before.endswith(tuple(" " + one for one in each.carriers))
-                    if carried and (_STOP.search(each.spelling) or not _STOP.search(line, start, end)):
-                        yield Edit(start, end, _written(each, line[start:end]))
+                for carriers, _, spelling, text in found:
+                    carried = not carriers or before.endswith(tuple(" " + one for one in carriers))
+                    if carried and (_STOP.search(spelling) or not _STOP.search(line, start, end)):
+                        own = Capitals([text]).apply(line[start:end]) if carriers else None
+                        yield Edit(
+                            start, end, own if spelling == text else _in_case_of(line[start:end], text)
+                        )
 
     def may_go_on(self, text: str) -> bool:
         """Whether words that follow `text` could change how its end is written."""
@@ -90,27 +91,27 @@ class Rewriter:
         return any(keys[i:] in self._beginnings for i in range(len(keys)))
 
     def _folded(self, texts: Sequence[str]) -> list[str]:
-        return [line.translate(self._alphabet) for line in folding.fold_lines(texts)]
+        return self._alphabet.respell("\n".join(folding.fold_lines(texts))).split("\n")[: len(texts)]
 
     @functools.cached_property
     def _forms(self) -> dict[str, list[Respelling]]:
         """By folded form. The beginnings of forms are there too, with an empty list."""
         longer = zip(self._folded(self._phrases), self._phrases, strict=True)
-        kept = [Respelling((), form, text, text) for form, text in longer if " " in form]
+        kept = [((), form, text, text) for form, text in longer if " " in form]
         table: dict[str, list[Respelling]] = {}
-        for each in (*sorted(self._respellings, key=lambda each: not each.carriers), *kept):
-            table.setdefault(each.folded, []).append(each)
-            for match in re.finditer(r" |'s\b", each.folded):
-                table.setdefault(each.folded[: match.start()], [])
+        for each in (*sorted(self._respellings, key=lambda each: not each[0]), *kept):
+            table.setdefault(each[1], []).append(each)
+            for match in re.finditer(r" |'s\b", each[1]):
+                table.setdefault(each[1][: match.start()], [])
         return table
 
     @functools.cached_property
     def _longest_carrier(self) -> int:
-        return max((len(one) for each in self._respellings for one in each.carriers), default=0)
+        return max((len(one) for carriers, *_ in self._respellings for one in carriers), default=0)
 
     @functools.cached_property
     def _beginnings(self) -> set[tuple[str, ...]]:
-        forms = {f"{one} {each.folded}" for each in self._respellings for one in each.carriers or ("",)}
+        forms = {f"{one} {form}" for carriers, form, _, _ in self._respellings for one in carriers or ("",)}
         keys = (
             tuple(_RUN.findall(form.lower()))
             for form in (*forms, *self._phrases, *self._folded(self._phrases))
@@ -142,11 +143,8 @@ class Writing(NamedTuple):
         return all(any(each in words for words in self.allowed) for each in folded)
 
 
-def _written(respelling: Respelling, heard: str) -> str | None:
+def _in_case_of(heard: str, text: str) -> str:
     """A phrase in lower case takes the case of what it replaces."""
-    text = respelling.text
-    if respelling.spelling == text:
-        return Capitals([text]).apply(heard) if respelling.carriers else None
     if text != text.lower():
         return text
     return text.upper() if heard.isupper() else text[0].upper() + text[1:] if heard[0].isupper() else text

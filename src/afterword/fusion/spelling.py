@@ -107,6 +107,12 @@ class Alphabet(dict[int, str]):
         ends = folding.WORD_END + folding.UNIT_END + folding.SENTENCE_END
         self.characters = frozenset(map(chr, symbols.tolist())).union(ends)
 
+    def respell(self, text: str) -> str:
+        """`text.translate(self)`, which is slow on long texts beyond ASCII, where few characters change."""
+        for character in set(text).difference(self.characters):
+            text = text.replace(character, self[ord(character)])
+        return text
+
     def __missing__(self, code: int) -> str:
         character = chr(code)
         parts = unicodedata.normalize("NFD", character)

@@ -235,7 +235,7 @@ class NgramModel:
             block = self._encoder.encode(text)
             units, unwrap = block.units, bool(self.folding) and is_prose(block.stops, block.lines)
         tokens, _ = self._sentences().of(units, unwrap)
-        return float(self.scores_of(tokens if len(tokens) else np.array([START, END], np.int32)).sum())
+        return float(self.scores_of(tokens).sum())
 
     def score_batch(self, texts: Iterable[str], threads: int | None = None) -> NDArray[np.float64]:
         """Return what `score` would for each text, many times faster."""
@@ -255,8 +255,7 @@ class NgramModel:
         tokens, ends = self._sentences().of(self._encoder.encode(joined).units, False)
         starts = np.append(0, ends[:-1])
         totals = np.add.reduceat(np.append(self.scores_of(tokens), 0), starts)
-        if (empty := starts == ends).any():
-            totals[empty] = self.score("")
+        totals[starts == ends] = 0
         totals[list(longer)] = list(longer.values())
         return totals
 

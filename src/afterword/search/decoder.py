@@ -12,7 +12,8 @@ from typing import Any, Self
 from afterword.errors import InputError, counted
 from afterword.formats.files import PathLike
 from afterword.fusion.fuser import Fuser, report_unspellable
-from afterword.fusion.phrases import PhraseList, Phrases, as_list, texts_of
+from afterword.fusion.phrase_forms import Phrases, as_list, texts_of
+from afterword.fusion.phrases import PhraseList
 from afterword.fusion.spelling import Alphabet, label_texts, tabulate
 from afterword.fusion.weights import CTC_LETTERS, CTC_SUBWORDS, Weights
 from afterword.lm.model import NgramModel

@@ -15,7 +15,8 @@ from afterword.errors import warn
 from afterword.fusion.advance import PART_FIELDS
 from afterword.fusion.batched import spell_by_character
 from afterword.fusion.fuser import Fuser, report_unspellable
-from afterword.fusion.phrases import PhraseList, Phrases
+from afterword.fusion.phrase_forms import Phrases
+from afterword.fusion.phrases import PhraseList
 from afterword.fusion.spelling import label_texts
 from afterword.fusion.weights import ATTENTION, SHORTFALL_WEIGHT, TRANSDUCER, Parts, Weights
 from afterword.lm.model import NgramModel

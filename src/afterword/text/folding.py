@@ -21,8 +21,8 @@ UNIT_END = "\t"  # ends a character of a script without spaces, where each count
 SENTENCE_END = "\n"  # follows the last word's own end symbol
 
 _SENTENCE_MARKS = "!?。।॥؟۔։።"
-_LOOSE_MARK = re.compile("[ '-](?:[ '-]|$)|^[ '-]")  # one that does not stand between two letters
-_REPLACEMENTS = str.maketrans({"™": "", "İ": "i", "−": "-"} | dict.fromkeys(APOSTROPHES, "'"))
+_REPLACEMENTS = {"™": "", "İ": "i", "−": "-"} | dict.fromkeys(APOSTROPHES, "'")
+_REPLACED = re.compile(f"[{''.join(_REPLACEMENTS)}]")
 
 
 class _Kind(enum.Enum):
@@ -64,15 +64,16 @@ def fold(text: str) -> str:
 
 
 def fold_lines(texts: Sequence[str]) -> list[str]:
-    """Return each line's folded words, one space apart. Texts of letters alone skip the slow part."""
-    lines = _normalized("\n".join(texts))
-    odd = {c for c in set(lines) if c not in " '-" and _kind(c) is not _Kind.LETTER}
-    return [
-        line.replace("-", " ")
-        if odd.isdisjoint(line) and not _LOOSE_MARK.search(line)
-        else " ".join(fold(text).split())
-        for text, line in zip(texts, lines.split("\n"), strict=False)
-    ]
+    """Return each line's folded words, one space apart. Only what stands between letters takes any work."""
+    lines = _normalized("\n".join(["a", *texts, "a"]))
+    others = "".join(character for character in set(lines) if _kind(character) is not _Kind.LETTER)
+    pieces = re.split(f"([{re.escape(others)}]+)", lines)
+    gaps = {
+        gap: "\n".join([" ".join(fold(line).split()) for line in f"a{gap}a".split("\n")])[1:-1]
+        for gap in set(pieces[1::2])
+    }
+    pieces[1::2] = map(gaps.__getitem__, pieces[1::2])
+    return "".join(pieces).split("\n")[1:-1]
 
 
 def finish(mode: Mode) -> str:
@@ -150,7 +151,7 @@ def is_number(word: str) -> bool:
 
 
 def _normalized(text: str) -> str:
-    return unicodedata.normalize("NFKC", text.translate(_REPLACEMENTS)).lower()
+    return unicodedata.normalize("NFKC", _REPLACED.sub(lambda mark: _REPLACEMENTS[mark[0]], text)).lower()
 
 
 @functools.cache

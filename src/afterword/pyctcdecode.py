@@ -26,6 +26,7 @@ _PHRASE_MARGIN = 5.0  # beyond that for other tokens
 _ATTRIBUTES = ("alpha", "beta", "unk_score_offset", "score_boundary")
 
 WordFrames = list[tuple[str, tuple[int, int]]]
+Beam = tuple[str, WordFrames, float, float]  # an OutputBeam without its state
 
 
 class OutputBeam(NamedTuple):
@@ -156,21 +157,10 @@ class BeamSearchDecoderCTC:
         prune_history: bool = False,
         hotwords: Iterable[str] | None = None,
         hotword_weight: float = _HOTWORD_WEIGHT,
-    ) -> list[list[tuple[str, WordFrames, float, float]]]:
+    ) -> list[list[Beam]]:
         settings = beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight
-        return [
-            [
-                (
-                    each.text,
-                    [(w.word, (int(w.start), int(w.end))) for w in each.words],
-                    each.scores.acoustic,
-                    each.scores.total,
-                )
-                for each in best.nbest
-                if each.scores.total >= best.scores.total + beam_prune_logp
-            ]
-            for best in self._search(logits_list, min(beam_width, MAX_NBEST), *settings)
-        ]
+        found = self._search(logits_list, min(beam_width, MAX_NBEST), *settings)
+        return [_beams(best, best.scores.total + beam_prune_logp) for best in found]
 
     def _search(
         self,
@@ -253,6 +243,16 @@ def build_ctcdecoder(
     if kenlm_model_path is not None:
         lm = LanguageModel(kenlm_model_path, unigrams, alpha, beta, unk_score_offset, lm_score_boundary)
     return BeamSearchDecoderCTC(Alphabet.build_alphabet(labels), lm)
+
+
+def _beams(best: Hypothesis, least: float) -> list[Beam]:
+    beams = []
+    for text, words, scores, _ in (best, *best.alternatives):
+        if scores.total >= least:
+            spelled, starts, ends, _ = zip(*words, strict=True) if words else ((), (), (), ())
+            frames = zip(spelled, zip(map(int, starts), map(int, ends), strict=True), strict=True)
+            beams.append((text, list(frames), scores.acoustic, scores.total))
+    return beams
 
 
 def _read_object(path: Path, kinds: dict[str, Any]) -> dict[str, Any]:

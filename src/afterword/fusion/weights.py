@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from afterword.errors import InputError
@@ -29,9 +29,9 @@ class Weights:
     shortfall: float | None = None
 
     def __post_init__(self) -> None:
-        for field, value in zip(fields(self), astuple(self), strict=True):
+        for name, value in vars(self).items():
             if value is not None and not (isinstance(value, numbers.Real) and math.isfinite(value)):
-                raise InputError(f"the weight {field.name!r} must be a finite number, not {value!r}")
+                raise InputError(f"the weight {name!r} must be a finite number, not {value!r}")
 
 
 class Parts(NamedTuple):
@@ -88,7 +88,7 @@ def resolve(weights: Weights, unknown_rate: float | None, ends: Defaults) -> Par
         defaults = _between(ends.small_lm, ends.large_lm, trust)
         if weights.lm is not None:  # the other LM terms balance this one, so they follow it, down to zero
             defaults = _between(ends.no_lm, defaults, weights.lm / defaults.lm)._replace(bias=defaults.bias)
-    chosen = zip(astuple(weights), defaults, strict=False)
+    chosen = zip(vars(weights).values(), defaults, strict=False)
     return Parts(*(round(default, 3) + 0.0 if given is None else float(given) for given, default in chosen))
 
 

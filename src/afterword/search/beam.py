@@ -53,7 +53,7 @@ class Beam(NamedTuple):
     progress: Records  # one record
 
     @classmethod
-    def empty(cls, capacity: int = 512, links: int = 8192) -> Self:
+    def empty(cls, capacity: int, links: int = 8192) -> Self:
         return cls(
             np.empty((2, capacity), HYPOTHESIS),
             np.empty(capacity, np.uint32),

@@ -1,4 +1,4 @@
-"""The CTC search beside ctc-beam-decoder and pyctcdecode: speed, accuracy, threads and phrase lists."""
+"""The CTC search beside ctc-beam-decoder and pyctcdecode: speed, accuracy, threads and model formats."""
 
 import itertools
 import logging
@@ -7,19 +7,22 @@ import subprocess
 
 import ctc_beam_decoder
 import pyctcdecode
-from common import DATA, PARAKEET, WAV2VEC2, books_lm, cached, dev_other, librispeech, measure, race, table
+from common import CACHE, PARAKEET, WAV2VEC2, books_lm, cached, dev_other, librispeech, measure, race, table
 
 import afterword as aw
+import afterword.pyctcdecode
 
 logging.getLogger("pyctcdecode").setLevel(logging.ERROR)
 
 
-def peer_lm():
+def peer_lm(layout="probing"):
     """The same model for the peers, as KenLM's fastest table where `build_binary` is at hand."""
     arpa = cached("books.arpa", books_lm().save)
     if not shutil.which("build_binary"):
         return arpa
-    return cached("books.bin", lambda path: subprocess.run(["build_binary", arpa, path], check=True))
+    return cached(
+        f"books.{layout}", lambda path: subprocess.run(["build_binary", layout, arpa, path], check=True)
+    )
 
 
 def peer(module, labels, alpha, beta):
@@ -80,50 +83,37 @@ def tune_peer(model):
     return min(itertools.product((0.05, 0.1, 0.2, 0.3, 0.4), (-1, 0, 1)), key=errors)
 
 
-def compare_biasing():
+def one_import():
+    """A program written for pyctcdecode, with its labels and KenLM's file, run with either import."""
     labels, batch, rows = dev_other()
-    lists = [row["phrases"] for row in rows]
-    ours, thorough = (aw.CTCDecoder(labels, lm=books_lm(), pruning=p) for p in (None, aw.Pruning.thorough()))
-    python = peer(pyctcdecode, labels, 0.4, -1)
-    pairs = list(zip(batch, lists, strict=True))
-    results = race(
-        {"pyctcdecode, hotwords": lambda: [python.decode(x, hotwords=p) for x, p in pairs]}, 1
-    ) | race(
-        {
-            "Afterword, no lists": lambda: ours.decode_batch(batch, threads=1),
-            "Afterword, defaults": lambda: ours.decode_batch(batch, lists, threads=1),
-            "Afterword, thorough pruning": lambda: thorough.decode_batch(batch, lists, threads=1),
-        },
-        rounds=5,
-    )
-    scores = {name: (measure(rows, out).keywords, seconds) for name, (out, seconds) in results.items()}
-    table(
-        ["Decoder", "B-WER", "U-WER", "Seconds"],
-        [
-            [name, f"{k.b_wer:.2%}", f"{k.u_wer:.2%}", f"{seconds:.2f}"]
-            for name, (k, seconds) in scores.items()
-        ],
-    )
-
-
-def unrelated_lists():
-    labels, batch, rows = dev_other()
-    spoken = {word for row in rows for word in row["text"].lower().split()}
-    rare = [word for word in (DATA / "text" / "rare-words.txt").read_text().split() if word not in spoken]
-    sizes, columns = (0, 200, 2000, 20_000), []
-    for lm, pruning in itertools.product((books_lm(), None), (None, aw.Pruning.thorough())):
-        decoders = {
-            size: aw.CTCDecoder(labels, lm=lm, phrases=rare[:size], pruning=pruning) for size in sizes
-        }
-        columns.append(
-            race({n: lambda d=d: d.decode_batch(batch, threads=1) for n, d in decoders.items()}, 9)
+    out = []
+    for alpha, beta in ((0.4, -1.0), (0.5, 1.5), (0.8, 0.0)):
+        theirs, ours = (peer(module, labels, alpha, beta) for module in (pyctcdecode, afterword.pyctcdecode))
+        ours.decode(batch[0])
+        results = race({"theirs": lambda d=theirs: [d.decode(x) for x in batch]}, 1)
+        results |= race({"their beams": lambda d=theirs: [d.decode_beams(x)[0][0] for x in batch]}, 1)
+        results |= race(
+            {
+                "ours": lambda d=ours: [d.decode(x) for x in batch],
+                "our beams": lambda d=ours: [d.decode_beams(x)[0][0] for x in batch],
+            },
+            3,
         )
+        wers = [f"{measure(rows, results[name][0]).wer:.2%}" for name in ("theirs", "ours")]
+        pairs = (("theirs", "ours"), ("their beams", "our beams"))
+        out.append([alpha, beta, *wers, *(f"{results[a][1] / results[b][1]:.0f}x" for a, b in pairs)])
+    table(["alpha", "beta", "pyctcdecode", "Afterword", "`decode`", "`decode_beams`"], out)
+
+
+def formats():
+    labels, batch, rows = dev_other()
+    paths = {"Native": CACHE / "books.ngram", "KenLM probing": peer_lm(), "KenLM trie": peer_lm("trie")}
+    decoders = {name: aw.CTCDecoder(labels, lm=path) for name, path in paths.items()}
+    results = race({name: lambda d=d: d.decode_batch(batch, threads=1) for name, d in decoders.items()}, 9)
+    audio = sum(map(len, batch)) * 0.02
     table(
-        ["Phrases, none spoken", "LM", "LM, thorough", "No LM", "No LM, thorough"],
-        [
-            [f"{n:,}", *(f"{measure(rows, c[n][0]).wer:.2%}, {c[n][1] / c[0][1]:.2f}x" for c in columns)]
-            for n in sizes
-        ],
+        ["Model file", "WER", "RTFx"],
+        [[name, f"{measure(rows, out).wer:.2%}", f"{audio / s:,.0f}"] for name, (out, s) in results.items()],
     )
 
 
@@ -131,5 +121,5 @@ if __name__ == "__main__":
     compare_searches("32 character labels", dev_other(), 0.02, 0.4, -1, tune_ours(WAV2VEC2))
     subwords = librispeech(PARAKEET, "eval")
     compare_searches("1,025 subword labels", subwords, 0.08, *tune_peer(PARAKEET), tune_ours(PARAKEET))
-    compare_biasing()
-    unrelated_lists()
+    one_import()
+    formats()

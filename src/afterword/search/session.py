@@ -35,7 +35,10 @@ class Session:
         self._fusion, self._settings, self.surface, self._fuser = fusion, settings, surface, fuser
         self._frame_seconds, self._first_utterance = frame_seconds, first_utterance
         self.width = len(surface.starts) - 1
-        self._beam, self._frame = Beam.empty(512 if settings.beam <= 32 else 2048), Frame.for_labels(self.width)
+        self._beam, self._frame = (
+            Beam.empty(512 if settings.beam <= 32 else 2048),
+            Frame.for_labels(self.width),
+        )
         self._frames_held: int | None = None  # of the unfinished utterance, if there is one
 
     def run(

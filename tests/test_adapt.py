@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from helpers import LETTERS, speak, write_audio
 
-from afterword import AfterwordWarning, InputError, Phrase, Recognizer, Weights, score
+from afterword import AfterwordWarning, InputError, NgramModel, Phrase, Recognizer, Weights, score
 from afterword.adapt.leaks import found_in
 from afterword.audio.reading import read_blocks
 from afterword.lm.corpus import as_document, tokenize
@@ -202,7 +202,7 @@ def test_format_version_1_still_opens(tmp_path):
     )
     assert recipe.phrases == (Phrase("metformin", 2), Phrase("Eliquis")) and recipe.lm.order == 4
     settings = shutil.copytree(stored, tmp_path / "copy") / "recipe.json"
-    for text, message in [('{"format_version": 3}', "later Afterword"), ("{", "damaged"), ("[]", "damaged")]:
+    for text, message in [('{"format_version": 4}', "later Afterword"), ("{", "damaged"), ("[]", "damaged")]:
         settings.write_text(text)
         with pytest.raises(InputError, match=message):
             Recipe.load(settings.parent)
@@ -302,3 +302,73 @@ def test_silence_and_noise_give_no_text(wav2vec2, clinic, tmp_path, level):
     audio = write_audio(tmp_path / "a.wav", level * np.random.default_rng(0).normal(size=80_000))
     recipe = Recipe(WAV2VEC2, phrases=tuple(map(Phrase, (clinic / "drugs.txt").read_text().splitlines())))
     assert Recognizer(wav2vec2.model, recipe).transcribe(audio)[0].text == ""
+
+
+def test_text_and_a_general_lm_are_mixed(adapt, manifest, tmp_path):
+    NgramModel.train([f"TAKE IT {ending.upper()}" for ending in ENDINGS], fold=False).save(
+        tmp_path / "general.arpa"
+    )
+    result = adapt("--dev", manifest("dev", range(16)), "--lm", tmp_path / "general.arpa").json
+    assert 0.1 < result["text_share"] < 0.9 and result["systems"][1]["errors"] == 0
+    assert {"metformin", "take", "quebec"} <= set(Recipe.load(tmp_path / "recipe").lm.words)
+
+
+def test_a_probing_binary_cannot_be_mixed_and_the_model_never_listens(adapt, manifest, model):
+    outcome = adapt(
+        "--dev", manifest("dev", range(16)), "--lm", Path(__file__).parent / "kenlm" / "probing.bin"
+    )
+    assert outcome.status == 2 and "only hashes" in outcome.err and not model.heard
+
+
+def test_false_alarms_are_reported(run, model, manifest, write, tmp_path):
+    rows = [
+        json.loads(line)
+        for name, clips, drug in (("said", range(8, 14), "metformin"), ("unsaid", range(14, 16), "metformen"))
+        for line in manifest(name, clips, drug=drug).read_text().splitlines()
+    ]
+    arguments = [
+        "adapt",
+        "--model",
+        "scripted",
+        "--phrases",
+        write("drugs.txt", "metformin\n"),
+        "-o",
+        tmp_path / "r",
+    ]
+    arguments += ["--dev", manifest("dev", range(8)), "--test", write("test.jsonl", rows)]
+    assert run(*arguments, "--json").json["false_alarms"] == {
+        "utterances": 2,
+        "unadapted": 0,
+        "adapted": 2,
+        "phrases": [{"phrase": "metformin", "times": 2, "ids": ["unsaid14", "unsaid15"]}],
+    }
+    assert "metformin (x2) in 'unsaid14', 'unsaid15'" in run(*arguments).out
+
+
+def test_a_recipe_keeps_spellings_carriers_and_the_vocabulary(run, model, manifest, write, tmp_path):
+    phrases = write("drugs.csv", "phrase,sounds_like\nGlucophage,metformin\n")
+    words, dev = (
+        write("words.txt", "\n".join(["take", *ENDINGS])),
+        manifest("dev", range(16), drug="Glucophage"),
+    )
+    options = ["--phrases", phrases, "--carrier", "take", "--vocabulary", words]
+    assert run("adapt", "--model", "scripted", *options, "--dev", dev, "-o", tmp_path / "r").status == 0
+    recipe = Recipe.load(tmp_path / "r")
+    assert (
+        recipe.phrases == (Phrase("Glucophage", 1, ("metformin",), ("take",)))
+        and len(recipe.vocabulary) == 17
+    )
+    for chosen in (["--model", tmp_path / "r"], ["--model", "scripted", *options]):
+        assert (
+            json.loads(run("transcribe", tmp_path / "dev1.wav", *chosen).out)["text"]
+            == "take Glucophage bravo"
+        )
+
+
+def test_format_version_3_still_opens():
+    recipe = Recipe.load(Path(__file__).parent / "stored" / "recipe-v3")
+    assert recipe.phrases == (Phrase("Siobhan", 2, ("Shivon", "shiv on"), ("call",)), Phrase("metformin"))
+    assert recipe.vocabulary == ("call", "a", "b") and recipe.lm.automaton.kenlm.probing
+    assert (recipe.lm.score("a b"), recipe.source_lm.score("Take aspirin.")) == pytest.approx(
+        (0, 0), abs=1e-4
+    )

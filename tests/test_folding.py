@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from afterword.text.folding import Mode, finish, fold, fold_piece, is_plain
+from afterword.text.folding import Mode, finish, fold, fold_lines, fold_piece, is_plain
 
 
 @pytest.mark.parametrize(
@@ -42,3 +42,9 @@ def test_any_split_into_pieces_folds_alike(pieces):
 def test_plain_lines_need_no_folding(text):
     if is_plain(text):
         assert [" ".join(fold(line).split()) for line in text.split("\n")] == text.split("\n")
+
+
+@settings(derandomize=True, max_examples=500)
+@given(st.lists(st.text("aÉ'’ -.,:]^\\5我\u0301\u00adς", max_size=6), max_size=4))
+def test_many_lines_fold_as_each_does(lines):
+    assert fold_lines(lines) == [" ".join(fold(line).split()) for line in lines]

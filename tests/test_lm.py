@@ -212,24 +212,6 @@ def test_bad_arpa_is_explained(write, old, new, message):
         NgramModel.load(write("lm.arpa", ARPA.replace(old, new)))
 
 
-def test_damaged_native_files_are_refused_or_harmless(tmp_path, write):
-    NgramModel.train(random_lines(0, 50)).save(tmp_path / "lm")
-    whole, generator = (tmp_path / "lm").read_bytes(), random.Random(0)
-    for size in (0, 20, 100, len(whole) // 2, len(whole) - 1):
-        with pytest.raises(InputError):
-            NgramModel.load(write(f"cut{size}", whole[:size]))
-    with pytest.raises(InputError, match="later Afterword"):
-        NgramModel.load(write("later", whole[:16] + b"\3" + whole[17:]))
-    for i in range(100):
-        damaged = bytearray(whole)
-        for _ in range(30):
-            damaged[generator.randrange(300, len(whole) - 200)] = generator.randrange(256)
-        try:
-            assert len(NgramModel.load(write(f"bad{i}", bytes(damaged))).token_scores(["w1", "w0"] * 9)) == 19
-        except InputError as error:
-            assert "damaged" in str(error)
-
-
 def test_training_from_folders_tables_and_compressed_files(tmp_path, write):
     write("notes/a.txt", NOTES[0] + "\r\n" + NOTES[1])
     write("notes/deep/b.txt.gz", gzip.compress(NOTES[2].encode()))

@@ -1,7 +1,7 @@
 """With no pruning, the search equals a sum over every path, scored by a plain rewrite of the formula."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
@@ -94,10 +94,65 @@ def test_beam_1_is_greedy_even_with_ties():
         assert CTCDecoder(labels, beam=1).decode(emissions).text == expected
 
 
-def test_real_handwriting_logits(data):
+def test_a_closed_vocabulary_gives_the_best_text_of_its_words():
+    labels, words, lm = ALPHABETS["letters"], {"ab", "b", "aab"}, NgramModel.train(TEXT, 3)
+    decoder = CTCDecoder(labels, 0, lm, WEIGHTS, vocabulary=words)
+    for seed in range(8):
+        acoustic = acoustic_by_folded_text(labels, emissions := random_emissions(seed, 6, len(labels)))
+        allowed = [text for text in acoustic if words.issuperset(text.split())]
+        best = max(allowed, key=lambda text: acoustic[text] + 0.7 * lm.score(text) + 0.4 * len(text.split()))
+        assert decoder.decode(emissions).text.split() == best.split()
+
+
+@pytest.fixture
+def handwriting(data):
     folder = data / "logits" / "handwriting"
-    labels = [*" !\"#&'()*+,-./0123456789:;?ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz", ""]
-    logits = np.genfromtxt(folder / "line_logits.csv", delimiter=";")[:, :-1]
-    assert CTCDecoder(labels, -1, beam=1).decode(logits).text == "the fak friend of the fomly hae tC"
-    word = np.genfromtxt(folder / "word_logits.csv", delimiter=";")[:, :-1]
-    assert CTCDecoder(labels, -1, phrases=["aircraft"]).decode(word).text == "aircraft"
+    labels = " !\"#&'()*+,-./0123456789:;?ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+    line, word = (
+        np.genfromtxt(folder / f"{name}_logits.csv", delimiter=";")[:, :-1] for name in ("line", "word")
+    )
+    return labels, line, word, folder
+
+
+def test_real_handwriting_logits(handwriting):
+    characters, line, word, folder = handwriting
+    labels, lexicon = [*characters, ""], (folder / "word_corpus.txt").read_text().split()
+    assert CTCDecoder(labels, beam=1).decode(line).text == "the fak friend of the fomly hae tC"
+    assert CTCDecoder(labels).decode(line).text == "the fak friend of the fomcly hae tC"
+    assert CTCDecoder(labels, beam=1).decode(word).text == "aircrapt"
+    assert CTCDecoder(labels, phrases=["aircraft"]).decode(word).text == "aircraft"
+    assert CTCDecoder(labels, vocabulary=lexicon).decode(word).text == "aircraft"
+
+
+def test_published_handwriting_figures_that_tell_case_and_punctuation_apart(handwriting, write):
+    """Each label becomes a letter of its own, so that folding merges none."""
+    characters, line, _, folder = handwriting
+    letters = "".join(chr(0xA000 + i) for i in range(len(characters)))
+    there, back, labels = (
+        str.maketrans(characters, letters),
+        str.maketrans(letters, characters),
+        [*letters, ""],
+    )
+    truth = "the fake friend of the family, like the".translate(there)
+    wide = Pruning(5000, 60, 60)
+    found = CTCDecoder(labels, vocabulary=[truth], pruning=wide).decode(line)
+    assert (found.text, found.scores.acoustic) == (truth, pytest.approx(-28.090721774903226, abs=1e-3))
+
+    # The publisher's model is unsmoothed character bigrams, at a weight of 0.01.
+    text = (folder / "line_corpus.txt").read_text().strip("\n").translate(there)
+    pairs = Counter(itertools.pairwise(text))
+    unigrams = [f"{np.log10(text.count(c) / len(text)) if c in text else -9e4} {c} -9e4" for c in letters]
+    bigrams = [f"{np.log10(times / text[:-1].count(a))} {a} {b}" for (a, b), times in pairs.items()]
+    arpa = [
+        "\\data\\",
+        f"ngram 1={len(letters) + 1}",
+        f"ngram 2={len(pairs)}",
+        "\\1-grams:",
+        "-1 |",
+        *unigrams,
+    ]
+    lm = write("lm.arpa", "\n".join([*arpa, "\\2-grams:", *bigrams, "\\end\\"]))
+    decoder = CTCDecoder(
+        labels, lm=lm, weights=Weights(0.01, 0), sentences=False, pruning=Pruning(25, 60, 60)
+    )
+    assert decoder.decode(line).text.translate(back) == "the fake friend of the family, lie th"

@@ -31,7 +31,7 @@ def timed(*commands, output):
 
 
 def ten_times(text, path):
-    """Ten copies, each with words swapped for others as common, and rare ones respelled: few n-grams repeat."""
+    """Ten copies, with words swapped for others as common and rare ones respelled: few n-grams repeat."""
     lines = [line.split() for line in text.read_text().splitlines()]
     counts, generator = Counter(word for line in lines for word in line), np.random.default_rng(0)
     ranked = [word for word, _ in counts.most_common()]
@@ -93,7 +93,7 @@ def opening():
 
 
 def scoring():
-    """Text that the model has not seen: recognizers' n-best lists, as rescoring would send, and references."""
+    """Text that the model has not seen: n-best lists, as rescoring would send, and references."""
     lists = [
         line.split("\t")[3] for path in sorted((DATA / "nbest").glob("*nbest*")) for line in lines_of(path)
     ]

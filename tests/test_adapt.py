@@ -354,10 +354,8 @@ def test_a_recipe_keeps_spellings_carriers_and_the_vocabulary(run, model, manife
     options = ["--phrases", phrases, "--carrier", "take", "--vocabulary", words]
     assert run("adapt", "--model", "scripted", *options, "--dev", dev, "-o", tmp_path / "r").status == 0
     recipe = Recipe.load(tmp_path / "r")
-    assert (
-        recipe.phrases == (Phrase("Glucophage", 1, ("metformin",), ("take",)))
-        and len(recipe.vocabulary) == 17
-    )
+    assert recipe.phrases == (Phrase("Glucophage", 1, ("metformin",), ("take",)),)
+    assert len(recipe.vocabulary) == 17
     for chosen in (["--model", tmp_path / "r"], ["--model", "scripted", *options]):
         assert (
             json.loads(run("transcribe", tmp_path / "dev1.wav", *chosen).out)["text"]
@@ -370,5 +368,5 @@ def test_format_version_3_still_opens():
     assert recipe.phrases == (Phrase("Siobhan", 2, ("Shivon", "shiv on"), ("call",)), Phrase("metformin"))
     assert recipe.vocabulary == ("call", "a", "b") and recipe.lm.automaton.kenlm.probing
     assert (recipe.lm.score("a b"), recipe.source_lm.score("Take aspirin.")) == pytest.approx(
-        (0, 0), abs=1e-4
+        (-5.59234, -2.57543), abs=1e-4
     )

@@ -81,7 +81,10 @@ def test_training_equals_lmplz(name, prune):
     assert log10s(ours) == pytest.approx(log10s(theirs), abs=1e-5)
 
 
-SPOKEN = "i have a good deal of will you remember and what i have set my mind upon no doubt i shall some day achieve"
+SPOKEN = (
+    "i have a good deal of will you remember and what i have set my mind upon "
+    "no doubt i shall some day achieve"
+)
 CAROL = (
     "the register of his burial was signed by the clergyman the clerk the undertaker and the chief mourner"
 )

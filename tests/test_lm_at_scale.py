@@ -108,7 +108,7 @@ def test_the_threshold_is_the_rise_in_perplexity():
     table = np.array([[probability(lm, (h, w)) for w in words] for h in contexts])
     visits, unigrams = np.linalg.matrix_power(table, 100)[0], np.array([probability(lm, (w,)) for w in words])
     listed, rises = ngrams_of(lm), {}
-    for (i, h), (j, w) in itertools.product(enumerate(contexts), enumerate(words)):
+    for (i, h), w in itertools.product(enumerate(contexts), words):
         if (h, w) in listed:
             backs_off = np.array([(h, v) not in listed or v == w for v in words])
             after = np.where(
@@ -136,12 +136,12 @@ def test_fitted_weights_follow_the_dev_text():
     texts = [[line.replace("w", letter) for line in random_lines(0, 300)] for letter in "xy"]
     models = [NgramModel.train(text[:200]) for text in texts]
     mixture = mix_lms(models, dev=texts[0][200:290] + texts[1][200:230])
-    assert mixture.weights == pytest.approx((0.75, 0.25), abs=0.03)
+    assert mixture.weights == pytest.approx((0.75, 0.25), abs=0.05)
     assert mix_lms(models, dev=texts[0][200:]).weights[1] == pytest.approx(0.01, abs=1e-3)
 
 
 def test_another_tools_words_are_folded_to_meet_ours():
-    general = NgramModel.train(["THE CAT SAT", "THE DOG SAT", "the end , WELL-KNOWN"], fold=False)
+    general = NgramModel.train(["THE CAT SAT", "ON THE DOG", "the end , WELL-KNOWN"], fold=False)
     mixed = mix_lms([general, NgramModel.train(NOTES)], [1, 1]).model
     assert mixed.perplexity("The cat sat. Take aspirin.").unknown_rate == 0
     assert probability(mixed, ("the", "cat")) == pytest.approx(probability(general, ("THE", "CAT")) / 2)

@@ -117,7 +117,8 @@ def test_published_transcript_and_toy_model(data):
     assert build_ctcdecoder(labels).decode(
         np.array(json.loads((folder / "libri_logits.json").read_text()))
     ) == (
-        "i have a good deal of will you remember and what i have set my mind upon no doubt i shall some day achieve"
+        "i have a good deal of will you remember and what i have set my mind upon "
+        "no doubt i shall some day achieve"
     )
     unsure = speak(
         [*labels, ""],

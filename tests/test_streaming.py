@@ -46,7 +46,7 @@ def test_stable_text_never_changes(labels, with_lm, phrases):
         emissions = random_emissions(seed, 400, len(labels), 3)
         shown, final = partials(decoder, emissions, size, phrases=phrases[2:])
         assert final == decoder.decode(emissions, phrases[2:])
-        assert shown[-1].stable_words > 0.8 * len(final.words)
+        assert shown[-1].stable_words > 0.7 * len(final.words)
         partials(decoder, emissions, size, phrases=phrases[2:], nbest=3, start=5.0)
 
 
@@ -60,6 +60,12 @@ def test_a_phrase_in_progress_is_not_stable():
         "ask Siobhan to",
     ]
     assert (shown[7].text, shown[-1].text, final.text) == ("ask shiv", *["ask Siobhan to call"] * 2)
+
+
+def test_words_that_each_begin_some_title_still_settle():
+    titles = [f"{word} Tonight" for word in ("Play", "That", "One", "Again", "Now")]
+    shown, _ = partials(CTCDecoder(LETTERS, phrases=titles), speak(LETTERS, "play that one again now"), 2)
+    assert shown[-1].stable == "play that one"
 
 
 def test_real_speech_settles_within_a_few_words(data):

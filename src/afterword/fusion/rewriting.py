@@ -85,10 +85,17 @@ class Rewriter:
                             start, end, own if spelling == text else _in_case_of(line[start:end], text)
                         )
 
-    def may_go_on(self, text: str) -> bool:
-        """Whether words that follow `text` could change how its end is written."""
-        keys = tuple(_RUN.findall(text.lower()))
-        return any(keys[i:] in self._beginnings for i in range(len(keys)))
+    def may_span(self, before: str, after: str) -> bool:
+        """Whether a phrase may start in `before` and end in `after`, whose last word is unfinished."""
+        keys = tuple(_RUN.findall(before.lower()))
+        cut, keys = len(keys), (*keys, *_RUN.findall(after.lower())[:-1])
+        for first in range(cut):
+            end = cut
+            while keys[first:end] in self._beginnings:
+                end += 1
+                if end > len(keys) or keys[first:end] in self._keys:
+                    return True
+        return False
 
     def _folded(self, texts: Sequence[str]) -> list[str]:
         return self._alphabet.respell("\n".join(folding.fold_lines(texts))).split("\n")[: len(texts)]
@@ -110,13 +117,14 @@ class Rewriter:
         return max((len(one) for carriers, *_ in self._respellings for one in carriers), default=0)
 
     @functools.cached_property
-    def _beginnings(self) -> set[tuple[str, ...]]:
+    def _keys(self) -> set[tuple[str, ...]]:
         forms = {f"{one} {form}" for carriers, form, _, _ in self._respellings for one in carriers or ("",)}
-        keys = (
-            tuple(_RUN.findall(form.lower()))
-            for form in (*forms, *self._phrases, *self._folded(self._phrases))
-        )
-        return {key[:end] for key in keys for end in range(1, len(key))}
+        texts = (*forms, *self._phrases, *self._folded(self._phrases))
+        return {tuple(_RUN.findall(text.lower())) for text in texts}
+
+    @functools.cached_property
+    def _beginnings(self) -> set[tuple[str, ...]]:
+        return {key[:end] for key in self._keys for end in range(1, len(key))}
 
 
 class Writing(NamedTuple):

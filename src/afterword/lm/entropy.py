@@ -9,7 +9,7 @@ from afterword.compiled import Records, index, kernel
 from afterword.lm.automaton import Automaton, back_off, start_state
 from afterword.lm.builder import Builder
 from afterword.lm.lanes import find_all, new_lanes
-from afterword.lm.listing import Listed, list_ngrams
+from afterword.lm.listing import Listed, first_states, list_ngrams
 from afterword.lm.vocabulary import EMPTY_CONTEXT, END, START
 
 Floats = NDArray[np.float32]
@@ -21,7 +21,7 @@ def prune(
     lm: Automaton, words: list[str], counts: tuple[int, ...], threshold: float, most: int, order: int
 ) -> tuple[Automaton, tuple[int, ...]]:
     """Keep at most `most` n-grams up to `order`, each worth more than `threshold`, and all the unigrams."""
-    worth = _worth(lm, len(counts))[: sum(counts[:order])]
+    worth = _worth(lm, counts)[: sum(counts[:order])]
     worth[: counts[0]] = np.inf
     least = np.log1p(threshold) if threshold else -np.inf
     if most < len(worth):
@@ -39,7 +39,7 @@ def prune(
     return builder.automaton, tuple(builder.counts)
 
 
-def _worth(lm: Automaton, order: int) -> Floats:
+def _worth(lm: Automaton, counts: tuple[int, ...]) -> Floats:
     """Return by how many nats a word's cross-entropy rises without each n-gram, or one that needs it.
 
     Stolcke takes a context's probability from the lower orders, but Kneser-Ney's are not marginals. How often
@@ -51,10 +51,10 @@ def _worth(lm: Automaton, order: int) -> Floats:
     np.exp(lower, out=lower)
     arrivals = np.zeros(len(lm.states), np.float32)
     arrivals[EMPTY_CONTEXT] = 1
-    for _ in range(order + 2):  # enough words to reach every context, and to forget the start
+    for _ in range(len(counts) + 4):  # enough words to reach every context, and to forget the start
         visits, arrivals, scratch[:] = arrivals / arrivals.sum(), np.zeros_like(arrivals), 0
         _flow(lm, suffix, probability, lower, visits, scratch, arrivals)
-    _divergence(lm, suffix, probability, lower, visits, scratch)
+    _divergence(lm, first_states(lm, counts), suffix, probability, lower, visits, scratch)
     return scratch
 
 
@@ -100,6 +100,7 @@ def _flow(
 @kernel(_PURPOSE)
 def _divergence(
     lm: Automaton,
+    firsts: NDArray[np.int64],
     suffix: NDArray[np.int32],
     probability: Floats,
     lower: Floats,
@@ -107,8 +108,10 @@ def _divergence(
     worth: Floats,
 ) -> None:
     """An n-gram is worth as much as any that it is the context or the suffix of, so that none is orphaned."""
-    worth[:], newest = -np.inf, len(lm.states) - 2
+    worth[:], depth = -np.inf, len(firsts) - 2
     for state in range(len(lm.states) - 2, 0, -1):
+        while state < firsts[depth]:
+            depth -= 1
         arcs = range(index(lm.states[state].first_arc), index(lm.states[state + 1].first_arc))
         left = left_below = 1.0
         for arc in arcs:
@@ -118,10 +121,8 @@ def _divergence(
             p, q = max(np.float64(probability[arc]), 1e-30), max(np.float64(lower[arc]), 1e-30)
             backoff = (left + p) / (left_below + q)
             own = visits[state] * (p * np.log(p / (backoff * q)) + left * np.log(left / left_below / backoff))
-            if (
-                lm.arcs[arc].target == newest and newest > state
-            ):  # its `visits` now holds its best n-gram's worth
-                own, newest = max(own, visits[newest]), newest - 1
+            if lm.arcs[arc].target >= firsts[depth + 1]:  # a context, whose `visits` is now its best worth
+                own = max(own, visits[lm.arcs[arc].target])
             worth[arc] = max(worth[arc], own)
             worth[suffix[arc]], best = max(worth[suffix[arc]], worth[arc]), max(best, worth[arc])
         visits[state] = best

@@ -34,8 +34,7 @@ class Listed(NamedTuple):
 def list_ngrams(lm: Automaton, counts: tuple[int, ...], order: int) -> Iterator[Listed]:
     """Yield the n-grams of one order. An automaton's come in the order of its arcs."""
     if len(lm.states):
-        arcs, states = np.cumsum([0, *counts[: order - 1]]), np.empty(order + 1, np.int64)
-        _first_states(lm, arcs, states)
+        arcs, states = np.cumsum([0, *counts[: order - 1]]), first_states(lm, counts[:order])
     else:
         ours, entries = np.argsort(lm.arcs["word"]).astype(np.int32), np.zeros(order, np.int64)
     for rows in slices(counts[order - 1], _ROWS_AT_ONCE):
@@ -47,9 +46,15 @@ def list_ngrams(lm: Automaton, counts: tuple[int, ...], order: int) -> Iterator[
         yield listed
 
 
+def first_states(lm: Automaton, counts: tuple[int, ...]) -> NDArray[np.int64]:
+    """Return, for each order, the first state that its arcs leave, and then the state after the last."""
+    states = np.empty(len(counts) + 1, np.int64)
+    _first_states(lm, np.cumsum([0, *counts[:-1]]), states)
+    return states
+
+
 @kernel(_PURPOSE)
 def _first_states(lm: Automaton, arcs: NDArray[np.int64], states: NDArray[np.int64]) -> None:
-    """From where each order's arcs start, find where the states that they leave do."""
     states[0], states[1] = EMPTY_CONTEXT, 1
     for depth in range(1, len(states) - 1):
         states[depth + 1], arc = states[depth], arcs[depth] - 1

@@ -299,6 +299,8 @@ class NgramModel:
     def __setstate__(self, state: dict[str, Any]) -> None:
         arcs, states, kenlm = state["automaton"]
         self.__dict__.update(state, automaton=Automaton(read_only(arcs), read_only(states), kenlm))
+        if not len(states):  # the start of a sentence is the one state that no query leads to
+            kenlm_tables.fill_unigrams(kenlm, arcs[[START]])
 
     def __repr__(self) -> str:
         return f"NgramModel(order={self.order}, unit={self.unit!r}, counts={self.counts})"

@@ -47,15 +47,23 @@ class Stream:
 
     def _last_cut(self, tokens: Records, shared: int) -> int:
         """Return the last shared token that opens a gap between words, with no phrase that may span it."""
-        texts, plain = self._bytes_of(tokens[:shared]), self._writing._replace(rewriters=(), allowed=())
+        texts = self._bytes_of(tokens[:shared])
         for cut in range(shared - 1, 0, -1):
             before = b"".join(texts[:cut]) if texts[cut].startswith(_BREAKS) else b""
-            if before and not before.endswith(_BREAKS):
-                words = self._best.spell(tokens[:cut], plain, 0).words if self._writing.rewriters else ()
-                line = " ".join(word.word for word in words)
-                if not any(each.may_go_on(line) for each in self._writing.rewriters):
-                    return cut
+            if (
+                before
+                and not before.endswith(_BREAKS)
+                and not self._may_join(tokens[:cut], tokens[cut:shared])
+            ):
+                return cut
         return 0
+
+    def _may_join(self, *sides: Records) -> bool:
+        if not self._writing.rewriters:
+            return False
+        plain = self._writing._replace(rewriters=(), allowed=())
+        lines = [" ".join(word.word for word in self._best.spell(side, plain, 0).words) for side in sides]
+        return any(each.may_span(*lines) for each in self._writing.rewriters)
 
     def _followed_by(self, tokens: Records) -> tuple[str, tuple[Word, ...]]:
         more = self._best.spell(tokens, self._writing, self._start)

@@ -16,7 +16,8 @@ NODE = np.dtype(
 ENTRY = np.dtype(
     [
         ("weight", "<f8"),
-        ("unpaid", "<f8"),  # how many of its first letters earn nothing
+        ("share", "<f8"),  # how much of the full reward it earns
+        ("wait", "<f8"),  # how many of its first letters hold no credit
         ("carrier", "<i8"),  # how many symbols come before the phrase itself
         ("flat", "?"),  # it earns only the least reward
     ]
@@ -27,9 +28,10 @@ BOUNDARY = ord(" ")
 # In nats, at a bias weight of 1.
 PER_LETTER = 2.0
 # By the number of letters. Short phrases get little: "ER" and "Tim" are one slip from common words.
-COMPLETION = (0.0, -1.0, -2.5, -3.0, 1.0, 4.0, 5.0)
-MOST_LETTERS = 8  # a long phrase must not buy its ending with what its beginning earned
+REWARDS = (0.5, 0.5, 0.5, 2.0, 8.0, 13.0, 16.0, 18.0, 20.0, 21.0)
+MOST_CREDIT = 16.0  # a long phrase must not buy its ending with what its beginning earned
 LEAST_REWARD = 0.5  # all that a phrase with a number earns: enough to break a tie, not to change a dose
+LONG_PHRASE = 10  # little speech resembles one, so each further letter wins back some of the full reward
 
 _NEWLINE = ord("\n")
 _IDEOGRAPH_WORTH = 3  # in letters, for a character that writes a whole syllable
@@ -58,8 +60,14 @@ def reward(nodes: Records, node: int) -> float:
 
 
 @hot
+def _reward_at(entry: Record, letters: int) -> float:
+    full = REWARDS[min(letters, len(REWARDS) - 1)]
+    return min(full, float(entry.share * full + PER_LETTER * max(letters - LONG_PHRASE, 0)))
+
+
+@hot
 def _insert(nodes: Records, phrase: NDArray[np.uint32], entry: Record) -> None:
-    node, letters, paid, weight = trie.ROOT, 0, 0.0, entry.weight
+    node, letters, weight = trie.ROOT, 0, entry.weight
     for i in range(len(phrase)):
         symbol = BOUNDARY if i == len(phrase) - 1 else index(phrase[i])
         nodes[node].children |= 1 << (symbol & 31)
@@ -68,11 +76,12 @@ def _insert(nodes: Records, phrase: NDArray[np.uint32], entry: Record) -> None:
             nodes[node].fallback = trie.ROOT if symbol == BOUNDARY else trie.OUTSIDE
         if symbol != BOUNDARY and i >= entry.carrier and not entry.flat:
             letters += _IDEOGRAPH_WORTH if 0x2E80 <= symbol < 0xD800 or symbol >= 0x20000 else 1
-            paid = PER_LETTER * min(letters - entry.unpaid, MOST_LETTERS)
         if i < len(phrase) - 1:
-            nodes[node].credit = max(nodes[node].credit, weight * paid)
-    earned = max(LEAST_REWARD, paid + COMPLETION[min(letters, len(COMPLETION) - 1)])
-    nodes[node].reward = max(nodes[node].reward, weight * earned)
+            credit = min(
+                PER_LETTER * (letters - entry.wait), MOST_CREDIT, _reward_at(entry, max(letters, LONG_PHRASE))
+            )
+            nodes[node].credit = max(nodes[node].credit, weight * credit)
+    nodes[node].reward = max(nodes[node].reward, weight * max(_reward_at(entry, letters), LEAST_REWARD))
 
 
 @hot

@@ -32,6 +32,11 @@ NO_PHRASES = read_only(np.zeros(0, phrase_automaton.NODE))
 
 _CARRIER_ODDS = 20  # how much likelier a listed phrase is taken to be after its carrier
 
+# By the size of a list. These curves keep false alarms about level, and the search's time too.
+_LOG_SIZES = np.log([30, 100, 200, 1000, 2000, 10_000, 20_000, MAX_PHRASES])
+_SHARES = np.array([1, 1, 0.75, 0.54, 0.44, 0.13, 0.02, -0.5])
+_WAITS = np.array([0.5, 1, 2, 3, 3, 7, 9, 15])
+
 
 class PhraseList(NamedTuple):
     nodes: Records
@@ -76,10 +81,8 @@ def _compile_plain_words(words: Sequence[str], alphabet: Alphabet) -> PhraseList
         and len(max(lowered, key=len)) <= MAX_PHRASE_CHARACTERS
     ):
         return None
-    entries = np.zeros(len(words), ENTRY)
-    entries["weight"], entries["unpaid"] = 1, unpaid_letters(len(words))
     rewriter = None if joined == lines else Rewriter(words, (), alphabet)
-    return PhraseList(_automaton(lines, entries, len(lines)), (), rewriter, lines)
+    return PhraseList(_automaton(lines, _entries(len(words), 1, len(words)), len(lines)), (), rewriter, lines)
 
 
 def _automaton(lines: str, entries: Records, most_nodes: int) -> Records:
@@ -90,13 +93,12 @@ def _automaton(lines: str, entries: Records, most_nodes: int) -> Records:
     return read_only(nodes)
 
 
-def unpaid_letters(list_size: float) -> float:
-    """How many of a phrase's first letters earn nothing.
-
-    The longer a list, the less likely each entry, and the more ordinary speech resembles one. This curve
-    keeps false alarms about level.
-    """
-    return float(np.interp(math.log10(max(list_size, 1)), (2, 3, 4.3, 5, 6), (0.5, 5.6, 9.9, 12.5, 15)))
+def _entries(count: int, weights: ArrayLike, list_size: float) -> Records:
+    """The longer a list, the less likely each entry, and the more ordinary speech resembles one."""
+    entries, size = np.zeros(count, ENTRY), math.log(max(list_size, 1))
+    entries["weight"] = weights
+    entries["share"], entries["wait"] = (np.interp(size, _LOG_SIZES, curve) for curve in (_SHARES, _WAITS))
+    return entries
 
 
 class _Entries:
@@ -111,17 +113,17 @@ class _Entries:
 
     def add_free(self, chosen: Indices) -> None:
         table, forms = self._table, self._forms
-        unpaid = unpaid_letters(int(np.count_nonzero(np.delete(table.weights, list(table.carriers)))))
+        size = int(np.count_nonzero(np.delete(table.weights, list(table.carriers))))
         usable = chosen[forms.spellable[chosen]]
-        self._add(forms.take(usable), table.weights[forms.phrases[usable]], unpaid, forms.flat[usable])
+        self._add(forms.take(usable), table.weights[forms.phrases[usable]], size, forms.flat[usable])
         own = chosen[forms.flat[chosen] & ~forms.respelled[chosen]]  # part of a respelling is no word
         runs = {
             (run, forms.phrases[i]): None for i in own.tolist() for run in between_quantities(forms.lines[i])
         }
-        self._add([run for run, _ in runs], table.weights[[phrase for _, phrase in runs]], unpaid)
+        self._add([run for run, _ in runs], table.weights[[phrase for _, phrase in runs]], size)
         # A word of no weight earns nothing, but is exempt from the unknown-word cost.
         inside = " ".join([line for line in forms.take(chosen) if " " in line]).split()
-        self._add([word for word in dict.fromkeys(inside) if UNSPELLABLE not in word], 0.0, unpaid)
+        self._add([word for word in dict.fromkeys(inside) if UNSPELLABLE not in word], 0.0, size)
         self._respell(usable[forms.respelled[usable]], ())
 
     def add_carried(self, chosen: Indices, alphabet: Alphabet) -> tuple[str, ...]:
@@ -142,18 +144,15 @@ class _Entries:
                 after.setdefault(carrier, []).extend(members)
         for carrier, members in after.items():
             lines = [f"{carrier} {forms.lines[i]}" for i in members]
-            weights, unpaid = (
-                table.weights[forms.phrases[members]],
-                unpaid_letters(len(members) / _CARRIER_ODDS),
-            )
-            self._add(lines, weights, unpaid, forms.flat[members])
+            weights = table.weights[forms.phrases[members]]
+            self._add(lines, weights, len(members) / _CARRIER_ODDS, forms.flat[members])
             self.records[-1]["carrier"] = len(carrier) + 1
             self.repeated += (len(members) - 1) * (len(carrier) + 1)
         return unspellable
 
-    def _add(self, lines: list[str], weights: ArrayLike, unpaid: float, flat: ArrayLike = False) -> None:
-        records = np.zeros(len(lines), ENTRY)
-        records["weight"], records["unpaid"], records["flat"] = weights, unpaid, flat
+    def _add(self, lines: list[str], weights: ArrayLike, list_size: float, flat: ArrayLike = False) -> None:
+        records = _entries(len(lines), weights, list_size)
+        records["flat"] = flat
         self.lines += lines
         self.records.append(records)
 

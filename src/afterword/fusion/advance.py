@@ -12,7 +12,7 @@ import numpy as np
 from afterword.compiled import Record, Records, hot, index, prefetch
 from afterword.fusion import trie
 from afterword.fusion.lexicon import AFTER_WORD, IN_NUMBER, Lexicon
-from afterword.fusion.phrase_automaton import BOUNDARY, follow, reward
+from afterword.fusion.phrase_automaton import BOUNDARY, follow, reward, unfinished
 from afterword.fusion.spelling import Spelling
 from afterword.fusion.weights import Parts
 from afterword.lm.automaton import Automaton, expect_step, start_state, step
@@ -165,7 +165,7 @@ def advance(
             if unknown and listed == trie.ROOT and called == trie.ROOT:
                 unknown_words += 1
                 unknown_characters += length
-            length = 0
+            length, listed, called = 0, unfinished(fusion.listed, listed), unfinished(called_phrases, called)
 
         while fusion.has_lm and (space or word >= 0):
             scored, word, space = (lexicon.space, word, False) if space else (word, -1, False)

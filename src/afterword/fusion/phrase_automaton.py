@@ -6,7 +6,7 @@ A match in progress holds a credit, which is lost when it breaks. A whole match 
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.compiled import Record, Records, hot, index, item, kernel
+from afterword.compiled import Record, Records, hot, index, item, kernel, prefetch
 from afterword.fusion import trie
 
 # `children` has a bit for each child's symbol, modulo 32: most lookups fail, and then load no more memory.
@@ -60,18 +60,28 @@ def reward(nodes: Records, node: int) -> float:
 
 
 @hot
+def unfinished(nodes: Records, node: int) -> int:
+    """At a boundary, drop the matches that cannot go on, so that more hypotheses have equal states."""
+    while node != trie.ROOT and not nodes[node].children:
+        node = index(nodes[node].fallback)
+    return node
+
+
+@hot
 def _reward_at(entry: Record, letters: int) -> float:
     full = REWARDS[min(letters, len(REWARDS) - 1)]
     return min(full, float(entry.share * full + PER_LETTER * max(letters - LONG_PHRASE, 0)))
 
 
 @hot
-def _insert(nodes: Records, phrase: NDArray[np.uint32], entry: Record) -> None:
+def _insert(nodes: Records, phrase: NDArray[np.uint32], entry: Record, path: NDArray[np.uint32]) -> None:
     node, letters, weight = trie.ROOT, 0, entry.weight
     for i in range(len(phrase)):
         symbol = BOUNDARY if i == len(phrase) - 1 else index(phrase[i])
         nodes[node].children |= 1 << (symbol & 31)
+        trie.expect_path(nodes, node, phrase[i : i + 4])
         node, new = trie.add_child(nodes, node, symbol)
+        path[i] = node
         if new:
             nodes[node].fallback = trie.ROOT if symbol == BOUNDARY else trie.OUTSIDE
         if symbol != BOUNDARY and i >= entry.carrier and not entry.flat:
@@ -85,32 +95,31 @@ def _insert(nodes: Records, phrase: NDArray[np.uint32], entry: Record) -> None:
 
 
 @hot
-def _link(nodes: Records, phrase: NDArray[np.uint32]) -> None:
+def _link(nodes: Records, phrase: NDArray[np.uint32], path: NDArray[np.uint32]) -> None:
     """Point each of the phrase's nodes at its longest suffix that starts at a word and is in the trie."""
     for start in range(len(phrase) - 1, 0, -1):  # shortest first, so that longer suffixes overwrite
         if phrase[start - 1] == BOUNDARY:
-            node, suffix = trie.ROOT, trie.ROOT
-            for i in range(len(phrase)):
-                symbol = BOUNDARY if i == len(phrase) - 1 else index(phrase[i])
-                node = trie.child(nodes, node, symbol)
-                if i >= start:
-                    suffix = trie.child(nodes, suffix, symbol)
-                    if suffix == trie.OUTSIDE:
-                        break
-                    nodes[node].fallback = np.uint32(suffix)
-                    nodes[node].credit = max(nodes[node].credit, nodes[suffix].credit)
+            suffix = trie.ROOT
+            for i in range(start, len(phrase)):
+                prefetch(nodes, index(path[min(i + 4, len(phrase) - 1)]))
+                trie.expect_path(nodes, suffix, phrase[i : i + 4])
+                suffix = trie.child(nodes, suffix, BOUNDARY if i == len(phrase) - 1 else index(phrase[i]))
+                if suffix == trie.OUTSIDE:
+                    break
+                node = nodes[path[i]]
+                node.fallback, node.credit = np.uint32(suffix), max(node.credit, nodes[suffix].credit)
 
 
 @kernel("the phrase automaton")
-def build(nodes: Records, symbols: NDArray[np.uint32], entries: Records) -> None:
-    """Fill zeroed `nodes` with newline-ended phrases."""
+def build(nodes: Records, symbols: NDArray[np.uint32], entries: Records, paths: NDArray[np.uint32]) -> None:
+    """Fill zeroed `nodes` with newline-ended phrases. `paths` is scratch space, a node for each symbol."""
     nodes[trie.ROOT].fallback = trie.OUTSIDE
     for linking in (False, True):
         start, entry = 0, 0
         for end in range(1, len(symbols) + 1):
             if symbols[end - 1] == _NEWLINE:
                 if linking:
-                    _link(nodes, symbols[start:end])
+                    _link(nodes, symbols[start:end], paths[start:end])
                 else:
-                    _insert(nodes, symbols[start:end], entries[entry])
+                    _insert(nodes, symbols[start:end], entries[entry], paths[start:end])
                 start, entry = end, entry + 1

@@ -89,7 +89,8 @@ def _automaton(lines: str, entries: Records, most_nodes: int) -> Records:
     if not len(entries):
         return NO_PHRASES
     nodes = np.zeros(trie.table_size(most_nodes + 1), phrase_automaton.NODE)
-    phrase_automaton.build(nodes, code_points(lines + "\n"), entries)
+    symbols = code_points(lines + "\n")
+    phrase_automaton.build(nodes, symbols, entries, np.empty_like(symbols))
     return read_only(nodes)
 
 

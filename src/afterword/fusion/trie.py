@@ -1,8 +1,9 @@
 """A trie stored as one hash table of nodes, keyed on parent and symbol. A node is its slot's index."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from afterword.compiled import Records, hot
+from afterword.compiled import Records, hot, index, prefetch
 
 ROOT = 0  # the start of a word
 OUTSIDE = 1  # inside a word that is not in the trie
@@ -16,10 +17,23 @@ def table_size(nodes: int) -> int:
 
 
 @hot
+def _first_try(nodes: Records, parent: int, symbol: int) -> int:
+    """Siblings lie close together."""
+    return ((parent * 0x2545F4914F6CDD1D >> 32) + symbol) & (len(nodes) - RESERVED - 1)
+
+
+@hot
+def expect_path(nodes: Records, node: int, symbols: NDArray[np.uint32]) -> None:
+    """Start loading the slots that these symbols lead through, if none of them is taken by another node."""
+    for symbol in symbols:
+        node = RESERVED + _first_try(nodes, node, index(symbol))
+        prefetch(nodes, node)
+
+
+@hot
 def _slot(nodes: Records, parent: int, symbol: int) -> int:
-    """Return the child's slot, or the empty one where it belongs. Siblings lie close together."""
-    mask = len(nodes) - RESERVED - 1
-    slot = ((parent * 0x2545F4914F6CDD1D >> 32) + symbol) & mask
+    """Return the child's slot, or the empty one where it belongs."""
+    slot, mask = _first_try(nodes, parent, symbol), len(nodes) - RESERVED - 1
     while True:
         node = nodes[RESERVED + slot]
         if node.symbol == 0 or (node.symbol == symbol and node.parent == parent):

@@ -93,14 +93,20 @@ def opening():
 
 
 def scoring():
-    """Text that the model has not seen: n-best lists, as rescoring would send, and references."""
+    """An n-best list's lines are much alike, so both readers find their n-grams in the CPU's cache."""
     lists = [
         line.split("\t")[3] for path in sorted((DATA / "nbest").glob("*nbest*")) for line in lines_of(path)
     ]
-    references = [row["text"] for row in rows_of(DATA / "emissions" / "dev-other.jsonl")]
+    texts = {
+        "The novels": lines_of(CACHE / "books.txt")[::20],
+        "10-best lists": lists,
+        "Their best hypotheses": lists[::10],
+        "Fewer": lists[:10_000:10],
+        "Very few": lists[:1000:10],
+    }
     peer, native, probing = kenlm.Model(str(BINARY)), aw.NgramModel.load(NATIVE), aw.NgramModel.load(BINARY)
     rows = []
-    for lines in (lists, references, references[:100]):
+    for name, lines in texts.items():
         results = race(
             {
                 "kenlm": lambda x=lines: [peer.score(line) for line in x],
@@ -112,8 +118,10 @@ def scoring():
         )
         (expected, base), *others = results.values()
         assert np.allclose(results["probing"][0], np.array(expected) * math.log(10), atol=1e-3)
-        rows.append([f"{len(lines):,}", f"{base * 1e3:.1f} ms", *(f"{base / s:.1f}x" for _, s in others)])
-    table(["Sentences", "`kenlm`", "Native", "Native, one thread", "KenLM's probing file"], rows)
+        rows.append(
+            [name, f"{len(lines):,}", f"{base * 1e3:.1f} ms", *(f"{base / s:.1f}x" for _, s in others)]
+        )
+    table(["Text", "Sentences", "`kenlm`", "Native", "Native, one thread", "KenLM's probing file"], rows)
 
 
 def lines_of(path):

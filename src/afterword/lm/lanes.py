@@ -1,18 +1,21 @@
 """Many lookups at once, for jobs that have millions.
 
-A lone `find` waits for memory at each probe and mispredicts how it will go. Here a hundred take their probes
+A lone `find` waits for memory at each probe and mispredicts how it will go. Here dozens take their probes
 in turn, each one loaded ahead and none behind a branch, which is three times as fast.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.compiled import Records, hot, index, item, kernel, prefetch
+from afterword.compiled import Record, Records, hot, index, item, kernel, prefetch
 from afterword.lm.automaton import Automaton, start_state, step
 from afterword.lm.vocabulary import EMPTY_CONTEXT, START, likely_place
 
 _SEARCH = ("state", "word", "arc", "low", "high", "low_word", "high_word")
-_LANE = np.dtype([*((name, "<i8") for name in (*_SEARCH, "waiting", "at", "end")), ("backoff", "<f8")])
+_LANE = np.dtype([*((name, "<i8") for name in (*_SEARCH, "waiting", "at", "end", "key")), ("backoff", "<f8")])
+_STEP = np.dtype([("key", "<i8"), ("target", "<i8"), ("logp", "<f8")])
+_MOST_RECENT = 1 << 14
+_SCORING_LANES = 32  # more would push one another's recent steps out of the cache
 
 
 def new_lanes() -> Records:
@@ -81,20 +84,44 @@ def find_all(
             arcs[first + i] = item(lanes, i).arc
 
 
+def score_words(lm: Automaton, words: NDArray[np.int32]) -> NDArray[np.float64]:
+    """Return each word's log-probability given those before it. START begins a sentence and scores 0."""
+    logps, recent = np.empty(len(words)), np.zeros(min(1 << len(words).bit_length(), _MOST_RECENT), _STEP)
+    _score_words(lm, words, new_lanes()[:_SCORING_LANES], recent, logps)
+    return logps
+
+
+@hot
+def _key(state: int, word: int) -> int:
+    return ~(state << 32 | word)  # never 0, which is an unused entry
+
+
+@hot
+def _entry(recent: Records, key: int) -> Record:
+    return item(recent, (key * 0x2545F4914F6CDD1D >> 40) & (len(recent) - 1))
+
+
 @kernel("n-gram scoring")
-def score_words(lm: Automaton, words: NDArray[np.int32], lanes: Records, logps: NDArray[np.float64]) -> None:
-    """Fill in each word's log-probability given those before it. START begins a sentence and scores 0."""
+def _score_words(
+    lm: Automaton, words: NDArray[np.int32], lanes: Records, recent: Records, logps: NDArray[np.float64]
+) -> None:
+    """`recent` keeps steps for reuse: the hypotheses of an n-best list share most of theirs."""
     if len(lm.states) and len(words) > len(lanes):
-        _score_in_lanes(lm, words, lanes, logps)
+        _score_in_lanes(lm, words, lanes, recent, logps)
         return
     state = EMPTY_CONTEXT
     for i in range(len(words)):
-        state, logps[i] = (start_state(lm), 0.0) if words[i] == START else step(lm, state, index(words[i]))
+        key = _key(state, index(words[i]))
+        known = _entry(recent, key)
+        if known.key != key:
+            target, logp = (start_state(lm), 0.0) if words[i] == START else step(lm, state, index(words[i]))
+            known.key, known.target, known.logp = key, target, logp
+        state, logps[i] = known.target, known.logp
 
 
 @hot
 def _score_in_lanes(
-    lm: Automaton, words: NDArray[np.int32], lanes: Records, logps: NDArray[np.float64]
+    lm: Automaton, words: NDArray[np.int32], lanes: Records, recent: Records, logps: NDArray[np.float64]
 ) -> None:
     """Each lane takes some sentences. In a round it either scores a word or backs off once."""
     busy, end = 0, 0
@@ -103,21 +130,54 @@ def _score_in_lanes(
         lane.at, end = end, max(end + 1, busy * len(words) // len(lanes))
         while end < len(words) and words[end] != START:
             end += 1
-        lane.end, lane.state, lane.word, lane.backoff = end, EMPTY_CONTEXT, words[lane.at], 0.0
+        lane.end = end
+        _go_on(lane, EMPTY_CONTEXT, lm, words, recent, logps)
+        busy -= lane.at == end
     while busy:
         _find_each(lm, lanes[:busy])
         for i in range(busy - 1, -1, -1):
             lane = item(lanes, i)
-            found, arc, state = lane.arc >= 0, item(lm.arcs, max(lane.arc, 0)), item(lm.states, lane.state)
-            logps[np.uint64(lane.at)] = (lane.backoff + arc.logp) * (lane.word != START)
-            lane.backoff, lane.at = (lane.backoff + state.backoff) * (not found), lane.at + found
-            lane.word = item(words, min(lane.at, len(words) - 1))
-            onward, shorter = (
-                min(index(arc.target), len(lm.states) - 2),
-                min(index(state.shorter), lane.state - 1),
-            )
-            lane.state = _either(lane.word == START, EMPTY_CONTEXT, _either(found, onward, shorter))
-            prefetch(lm.states, lane.state)
+            if lane.arc < 0:
+                state = item(lm.states, lane.state)
+                lane.backoff += state.backoff
+                lane.state = min(index(state.shorter), lane.state - 1)
+                if lane.state != EMPTY_CONTEXT:
+                    prefetch(lm.states, lane.state)
+                    continue
+                lane.arc = lane.word
+            arc, known = item(lm.arcs, lane.arc), _entry(recent, lane.key)
+            known.key, known.logp = lane.key, lane.backoff + arc.logp
+            known.target = min(index(arc.target), len(lm.states) - 2)
+            logps[np.uint64(lane.at)], lane.at = known.logp, lane.at + 1
+            _go_on(lane, known.target, lm, words, recent, logps)
             if lane.at == lane.end:
                 busy -= 1
                 lanes[i] = lanes[busy]
+
+
+@hot
+def _go_on(
+    lane: Record,
+    state: int,
+    lm: Automaton,
+    words: NDArray[np.int32],
+    recent: Records,
+    logps: NDArray[np.float64],
+) -> None:
+    """Move a lane to its next word that has to be looked up."""
+    at = lane.at
+    while at < lane.end:
+        word = index(item(words, at))
+        key = _key(state, word)
+        known = _entry(recent, key)
+        if word == START:
+            state, logps[np.uint64(at)] = start_state(lm), 0.0
+        elif known.key == key:
+            state, logps[np.uint64(at)] = known.target, known.logp
+        else:
+            lane.state, lane.word, lane.key, lane.backoff = state, word, key, 0.0
+            prefetch(lm.states, state)
+            prefetch(lm.arcs, word)
+            break
+        at += 1
+    lane.at = at

@@ -28,7 +28,7 @@ from afterword.lm.corpus import (
     tokenize,
 )
 from afterword.lm.kenlm_file import WordHashes
-from afterword.lm.lanes import new_lanes, score_words
+from afterword.lm.lanes import score_words
 from afterword.lm.listing import Listed, list_ngrams
 from afterword.lm.spellings import Spellings
 from afterword.lm.units import NUMBER, SPACE, Encoder, Ids, Sentences, Unit, is_prose
@@ -37,7 +37,7 @@ from afterword.lm.workspace import Workspace
 from afterword.threads import in_order, slices, thread_count
 
 _SHORT_LINE = 1000  # characters
-_FEWEST_TEXTS, _MOST_TEXTS = 200, 20_000  # for a thread at a time
+_FEWEST_TEXTS, _MOST_TEXTS = 200, 30_000  # for a thread at a time
 
 
 @dataclass(frozen=True)
@@ -217,9 +217,7 @@ class NgramModel:
 
     def scores_of(self, ids: Ids) -> NDArray[np.float64]:
         """Return the natural log-probability of each word id. START begins a sentence, and scores 0."""
-        logps = np.empty(len(ids))
-        score_words(self.automaton, ids, new_lanes(), logps)
-        return logps
+        return score_words(self.automaton, ids)
 
     def token_scores(self, tokens: Sequence[str], bos: bool = True, eos: bool = True) -> list[float]:
         """Return each token's natural log-probability, then the sentence end's. Tokens are not folded."""
@@ -242,8 +240,9 @@ class NgramModel:
         if isinstance(texts, str):
             raise InputError("score_batch takes a list of texts. For one, use score")
         self.check()
-        texts = list(texts)
-        size = min(max(-(-len(texts) // thread_count(threads)), _FEWEST_TEXTS), _MOST_TEXTS)
+        texts, threads = list(texts), thread_count(threads)
+        rounds = len(texts) // (threads * _MOST_TEXTS) + 1
+        size = max(math.ceil(len(texts) / (rounds * threads)), _FEWEST_TEXTS)
         batches = (texts[part] for part in slices(len(texts), size))
         return np.concatenate([np.zeros(0), *in_order(self._score_lines, batches, threads)])
 
@@ -253,9 +252,8 @@ class NgramModel:
             longer = {i: self.score(text) for i, text in enumerate(texts) if "\n" in text.rstrip("\n")}
             joined = "\n".join([*(text.replace("\n", " ") for text in texts), ""])
         tokens, ends = self._sentences().of(self._encoder.encode(joined).units, False)
-        starts = np.append(0, ends[:-1])
-        totals = np.add.reduceat(np.append(self.scores_of(tokens), 0), starts)
-        totals[starts == ends] = 0
+        starts, totals = np.append(0, ends[:-1]), np.zeros(len(texts))
+        totals[starts < ends] = np.add.reduceat(self.scores_of(tokens), starts[starts < ends])
         totals[list(longer)] = list(longer.values())
         return totals
 

@@ -17,6 +17,7 @@ ENTRY = np.dtype(
     [
         ("weight", "<f8"),
         ("share", "<f8"),  # how much of the full reward it earns
+        ("unpaid", "<f8"),  # or, if that is more, it earns by the letter after this many
         ("wait", "<f8"),  # how many of its first letters hold no credit
         ("carrier", "<i8"),  # how many symbols come before the phrase itself
         ("flat", "?"),  # it earns only the least reward
@@ -31,7 +32,6 @@ PER_LETTER = 2.0
 REWARDS = (0.5, 0.5, 0.5, 2.0, 8.0, 13.0, 16.0, 18.0, 20.0, 21.0)
 MOST_CREDIT = 16.0  # a long phrase must not buy its ending with what its beginning earned
 LEAST_REWARD = 0.5  # all that a phrase with a number earns: enough to break a tie, not to change a dose
-LONG_PHRASE = 10  # little speech resembles one, so each further letter wins back some of the full reward
 
 _NEWLINE = ord("\n")
 _IDEOGRAPH_WORTH = 3  # in letters, for a character that writes a whole syllable
@@ -70,7 +70,7 @@ def unfinished(nodes: Records, node: int) -> int:
 @hot
 def _reward_at(entry: Record, letters: int) -> float:
     full = REWARDS[min(letters, len(REWARDS) - 1)]
-    return min(full, float(entry.share * full + PER_LETTER * max(letters - LONG_PHRASE, 0)))
+    return min(full, float(max(entry.share * full, PER_LETTER * (letters - entry.unpaid))))
 
 
 @hot
@@ -87,9 +87,8 @@ def _insert(nodes: Records, phrase: NDArray[np.uint32], entry: Record, path: NDA
         if symbol != BOUNDARY and i >= entry.carrier and not entry.flat:
             letters += _IDEOGRAPH_WORTH if 0x2E80 <= symbol < 0xD800 or symbol >= 0x20000 else 1
         if i < len(phrase) - 1:
-            credit = min(
-                PER_LETTER * (letters - entry.wait), MOST_CREDIT, _reward_at(entry, max(letters, LONG_PHRASE))
-            )
+            hoped_for = _reward_at(entry, max(letters, len(REWARDS)))
+            credit = min(PER_LETTER * (letters - entry.wait), hoped_for, MOST_CREDIT)
             nodes[node].credit = max(nodes[node].credit, weight * credit)
     nodes[node].reward = max(nodes[node].reward, weight * max(_reward_at(entry, letters), LEAST_REWARD))
 

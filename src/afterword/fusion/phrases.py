@@ -32,10 +32,20 @@ NO_PHRASES = read_only(np.zeros(0, phrase_automaton.NODE))
 
 _CARRIER_ODDS = 20  # how much likelier a listed phrase is taken to be after its carrier
 
-# By the size of a list. These curves keep false alarms about level, and the search's time too.
-_LOG_SIZES = np.log([30, 100, 200, 1000, 2000, 10_000, 20_000, MAX_PHRASES])
-_SHARES = np.array([1, 1, 0.75, 0.54, 0.44, 0.13, 0.02, -0.5])
-_WAITS = np.array([0.5, 1, 2, 3, 3, 7, 9, 15])
+# A list's size, and its entries' values. They keep false alarms about level, and the search's time too.
+_BY_SIZE = np.array(
+    [
+        (100, 1, 0, 0.5),
+        (200, 0.75, 3, 2),
+        (1000, 0.54, 5, 3),
+        (2000, 0.44, 5.5, 3),
+        (10_000, 0.1, 6.8, 7),
+        (20_000, 0, 7.4, 10),
+        (100_000, 0, 10.5, 12.5),
+        (MAX_PHRASES, 0, 13, 15),
+    ],
+    [(name, "<f8") for name in ("size", "share", "unpaid", "wait")],
+)
 
 
 class PhraseList(NamedTuple):
@@ -98,7 +108,8 @@ def _entries(count: int, weights: ArrayLike, list_size: float) -> Records:
     """The longer a list, the less likely each entry, and the more ordinary speech resembles one."""
     entries, size = np.zeros(count, ENTRY), math.log(max(list_size, 1))
     entries["weight"] = weights
-    entries["share"], entries["wait"] = (np.interp(size, _LOG_SIZES, curve) for curve in (_SHARES, _WAITS))
+    for name in ("share", "unpaid", "wait"):
+        entries[name] = np.interp(size, np.log(_BY_SIZE["size"]), _BY_SIZE[name])
     return entries
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import statistics
 
 import pyctcdecode
 from common import DATA, books_lm, dev_other, measure, race, table
@@ -86,6 +87,22 @@ def carriers():
     table(["List", f"Errors on the {sum(map(len, names))} names", "WER"], out)
 
 
+def unrelated_lists():
+    """The rise in WER, in points, over eight lists of each size: the mean, and the worst."""
+    labels, batch, rows = dev_other()
+    rare, out = unspoken(rows), []
+
+    def wer(lm, phrases):
+        return 100 * measure(rows, aw.CTCDecoder(labels, lm=lm, phrases=phrases).decode_batch(batch)).wer
+
+    sizes = (20, 100, 500, 2000, 10_000, len(rare))
+    for name, lm in {"LM": books_lm(), "No LM": None}.items():
+        base = wer(lm, [])
+        rises = [[wer(lm, random.Random(i).sample(rare, size)) - base for i in range(8)] for size in sizes]
+        out.append([name, *(f"{statistics.mean(each):.2f} ({max(each):.2f})" for each in rises)])
+    table(["Words", *(f"{size:,}" for size in sizes)], out)
+
+
 def long_lists():
     labels, batch, rows = dev_other()
     rare, generator = unspoken(rows), random.Random(0)
@@ -100,10 +117,7 @@ def long_lists():
         )
     table(
         ["Phrases, none spoken", "LM", "LM, thorough", "No LM", "No LM, thorough"],
-        [
-            [n, *(f"{measure(rows, c[n][0]).wer:.2%}, {c[n][1] / c['None'][1]:.2f}x" for c in columns)]
-            for n in lists
-        ],
+        [[n, *(f"{c[n][1] / c['None'][1]:.2f}x" for c in columns)] for n in list(lists)[1:]],
     )
     kinds = {
         "Words": rare,
@@ -120,4 +134,5 @@ if __name__ == "__main__":
     compare_biasing()
     many_distractors()
     carriers()
+    unrelated_lists()
     long_lists()

@@ -35,7 +35,8 @@ _CARRIER_ODDS = 20  # how much likelier a listed phrase is taken to be after its
 # A list's size, and its entries' values. They keep false alarms about level, and the search's time too.
 _BY_SIZE = np.array(
     [
-        (100, 1, 0, 0.5),
+        (50, 1, 0, 0.5),
+        (100, 0.88, 2, 0.5),
         (200, 0.75, 3, 2),
         (1000, 0.54, 5, 3),
         (2000, 0.44, 5.5, 3),

@@ -140,7 +140,7 @@ def offer(beam: Beam, threshold: float) -> None:
         elif total(new) > total(kept):
             following[place] = new
     # Credit must not push out the hypotheses that will be needed if it is refunded.
-    now.cutoff = max(now.cutoff, total(kept) - max(threshold, kept.credit + threshold / 2))
+    now.cutoff = max(now.cutoff, total(kept) - max(threshold, kept.credit + 0.75 * threshold))
 
 
 @hot

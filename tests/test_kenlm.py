@@ -30,6 +30,12 @@ def test_every_layout_scores_as_kenlm_does(name, tmp_path):
         assert log10s(each) == pytest.approx(EXPECTED["log10"][name], abs=1e-4)
 
 
+def test_a_file_that_ends_in_a_score():
+    lines = (FOLDER / "text.txt").read_text(encoding="utf-8").splitlines()
+    binary, arpa = (NgramModel.load(FOLDER / name) for name in ("probing-full-no-words.bin", "4.arpa"))
+    assert binary.score_batch(lines) == pytest.approx(arpa.score_batch(lines), abs=1e-4)
+
+
 @pytest.mark.parametrize("name", ["trie", "quantized", "pointers", "trie-no-words"])
 def test_a_trie_converts_to_arpa(name, tmp_path):
     NgramModel.load(FOLDER / f"{name}.bin", WORDS).save(tmp_path / "lm.arpa")

@@ -132,6 +132,12 @@ def test_a_mixture_holds_every_ngram_at_its_weighted_probability():
     assert_normalized(mixed)
 
 
+def test_a_model_without_sentence_ends_cannot_be_mixed(write):
+    endless = write("lm.arpa", "\\data\\\nngram 1=2\n\\1-grams:\n-0.3 a\n-0.3 b\n\\end\\\n")
+    with pytest.raises(InputError, match=r"lm\.arpa: has no </s>"):
+        mix_lms([endless, NgramModel.train(NOTES)], [1, 1])
+
+
 def test_fitted_weights_follow_the_dev_text():
     texts = [[line.replace("w", letter) for line in random_lines(0, 300)] for letter in "xy"]
     models = [NgramModel.train(text[:200]) for text in texts]
@@ -156,6 +162,7 @@ def test_batch_scores_equal_single_ones(unit, fold):
         "",
         " ",
         "...",
+        "U.S.北京",
         "Take 7 mg. Stop!",
         "a\nb",
         "w1 w2\n",

@@ -111,6 +111,11 @@ def test_a_closed_vocabulary(unit):
     assert hopeless.text == "turn right" == " ".join(word.word for word in hopeless.words)
 
 
+def test_a_closed_vocabulary_takes_a_respelling_only_whole():
+    decoder = CTCDecoder(LETTERS, phrases=[SIOBHAN], vocabulary=["call"])
+    assert decoder.decode(speak(LETTERS, "on call shiv on shiv", rest=1e-30)).text == "call Siobhan"
+
+
 @pytest.mark.parametrize("transducer", [False, True])
 def test_the_other_families(transducer):
     model = either({" Call| She|von|.": 0.7, " Call| Shi|von|.": 0.3}, transducer)

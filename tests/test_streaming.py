@@ -50,6 +50,12 @@ def test_stable_text_never_changes(labels, with_lm, phrases):
         partials(decoder, emissions, size, phrases=phrases[2:], nbest=3, start=5.0)
 
 
+def test_a_list_keeps_the_promise_too():
+    decoder = CTCDecoder(["", " ", "a", "b", "c"])
+    for seed in range(40):
+        assert partials(decoder, np.random.default_rng(seed).normal(0, 2, (60, 5)), 60, nbest=2)[1].text
+
+
 def test_a_phrase_in_progress_is_not_stable():
     decoder = CTCDecoder(LETTERS, phrases=[Phrase("Siobhan", sounds_like="shiv on")])
     shown, final = partials(decoder, speak(LETTERS, "ask shiv on to call"), 2)

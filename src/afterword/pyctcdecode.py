@@ -4,7 +4,6 @@ import json
 import math
 import os
 import re
-import shutil
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -207,12 +206,11 @@ class BeamSearchDecoderCTC:
         folder, lm = Path(filepath), self._language_model
         texts = {files.ALPHABET: json.dumps(vars(self._alphabet))}
         if lm:
-            held, source = folder / files.LM_FOLDER, lm.model.path
-            if held.exists():
+            if (held := folder / files.LM_FOLDER).exists():
                 raise InputError("exists already. Choose a new folder", held)
-            if source:
-                with source.open("rb") as original, writing(held / source.name, private=True) as copy:
-                    shutil.copyfileobj(original, copy)
+            if len(binary := lm.model.automaton.kenlm.data):
+                with writing(held / "lm.bin", private=True) as copy:
+                    copy.write(binary.data)
             else:
                 lm.model.save(held / "lm.arpa")
             attributes = {name: getattr(lm, name) for name in _ATTRIBUTES}

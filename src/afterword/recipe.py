@@ -10,6 +10,7 @@ from typing import Self
 from afterword.errors import InputError
 from afterword.formats.files import check_parent, read_text, temporary_name, writing
 from afterword.formats.phrase_file import read_phrases
+from afterword.fusion.phrase_forms import Table
 from afterword.fusion.weights import Weights
 from afterword.lm.model import NgramModel
 from afterword.records import Phrase
@@ -110,7 +111,7 @@ class Recipe:
         if self.source_lm:
             self.source_lm.save(folder / _SOURCE_LM)
         for name, phrases in (
-            (_PHRASES, self.phrases),
+            (_PHRASES, Table.of(self.phrases).phrases()),
             (_VOCABULARY, list(map(Phrase, self.vocabulary or ()))),
         ):
             if phrases:

@@ -16,6 +16,7 @@ LAYOUTS = {
     "pointers": ["-a", "22", "trie"],
     "quantized-pointers": ["-q", "8", "-a", "3", "trie"],
     "probing-no-words": ["-v", "probing"],
+    "probing-full-no-words": ["-v", "-p", "1.01", "probing"],  # its last bytes are a score
     "trie-no-words": ["-v", "trie"],
     "probing-no-unk": ["probing"],
     "trie-no-unk": ["trie"],

@@ -49,7 +49,7 @@ class Fuser:
         # A phrase of no weight earns nothing, but is not unknown.
         allowed = [Phrase(word.lower(), 0.0) for word in self.vocabulary or ()]
         self.listed = compile_phrases([*self.phrases, *allowed], alphabet)
-        if vocabulary is not None and not self.listed.lines:
+        if vocabulary is not None and not len(self.listed.nodes):
             raise InputError("the vocabulary holds no word that the model can spell")
         report_unspellable(self.listed.unspellable)
 

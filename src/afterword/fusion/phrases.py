@@ -53,7 +53,7 @@ class PhraseList(NamedTuple):
     nodes: Records
     unspellable: tuple[str, ...] = ()
     rewriter: Rewriter | None = None
-    lines: str = ""  # all that is in the automaton, folded
+    lines: str = ""  # the phrases and their carriers, folded, without what they sound like
 
 
 def compile_phrases(phrases: Sequence[str | Phrase], alphabet: Alphabet) -> PhraseList:
@@ -71,9 +71,9 @@ def compile_phrases(phrases: Sequence[str | Phrase], alphabet: Alphabet) -> Phra
     rewrites = entries.respellings or "".join(texts) != "".join(texts).lower()
     lines = "\n".join(entries.lines)
     nodes = _automaton(lines, np.concatenate(entries.records), len(lines) - entries.repeated)
-    return PhraseList(
-        nodes, unspellable, Rewriter(texts, entries.respellings, alphabet) if rewrites else None, lines
-    )
+    rewriter = Rewriter(texts, entries.respellings, alphabet) if rewrites else None
+    own = forms.take(np.flatnonzero(~forms.respelled))
+    return PhraseList(nodes, unspellable, rewriter, "\n".join([*own, *entries.carriers]))
 
 
 def _compile_plain_words(words: Sequence[str], alphabet: Alphabet) -> PhraseList | None:
@@ -123,6 +123,7 @@ class _Entries:
         self.records: list[Records] = []
         self.repeated = 0  # symbols of carriers, which need no node of their own
         self.respellings: list[Respelling] = []
+        self.carriers: list[str] = []
 
     def add_free(self, chosen: Indices) -> None:
         table, forms = self._table, self._forms
@@ -135,7 +136,9 @@ class _Entries:
         }
         self._add([run for run, _ in runs], table.weights[[phrase for _, phrase in runs]], size)
         # A word of no weight earns nothing, but is exempt from the unknown-word cost.
-        inside = " ".join([line for line in forms.take(chosen) if " " in line]).split()
+        inside = " ".join(
+            [line for line in forms.take(chosen[~forms.respelled[chosen]]) if " " in line]
+        ).split()
         self._add([word for word in dict.fromkeys(inside) if UNSPELLABLE not in word], 0.0, size)
         self._respell(usable[forms.respelled[usable]], ())
 
@@ -155,6 +158,7 @@ class _Entries:
                 self._respell(np.array(members), folded)
             for carrier in folded:
                 after.setdefault(carrier, []).extend(members)
+        self.carriers += after
         for carrier, members in after.items():
             lines = [f"{carrier} {forms.lines[i]}" for i in members]
             weights = table.weights[forms.phrases[members]]

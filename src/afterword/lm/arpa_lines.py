@@ -5,12 +5,11 @@ import numpy as np
 from afterword.compiled import hot, item, kernel
 from afterword.lm.listing import Listed
 from afterword.lm.spellings import Bytes, Spellings, slot_of, spells
+from afterword.lm.vocabulary import IMPOSSIBLE, LN10
 
 MALFORMED, UNLISTED_WORD = 1, 2
 NUMBER_BYTES = 24  # room enough for one printed number and its separator
 
-_LN10 = float(np.log(10))
-_IMPOSSIBLE = -99.0  # ARPA's log10 of zero
 _TAB, _NEWLINE, _SPACE, _PLUS, _MINUS, _POINT, _ZERO = b"\t\n +-.0"
 _E, _I = b"ei"
 _LOWER_CASE = 0x20
@@ -34,7 +33,7 @@ def _number(data: Bytes, at: int, end: int) -> float:
     sign = -1.0 if item(data, at) == _MINUS else 1.0
     at += item(data, at) == _MINUS or item(data, at) == _PLUS
     if sign < 0 and at < end and item(data, at) | _LOWER_CASE == _I:
-        return _IMPOSSIBLE * _LN10
+        return IMPOSSIBLE * LN10
     value, scale, digits, fraction = 0.0, 1.0, 0, False
     while at < end and (0 <= item(data, at) - _ZERO <= 9 or (item(data, at) == _POINT and not fraction)):
         if item(data, at) == _POINT:
@@ -50,7 +49,7 @@ def _number(data: Bytes, at: int, end: int) -> float:
         while at < end and 0 <= item(data, at) - _ZERO <= 9:
             exponent, at = exponent * 10 + (item(data, at) - _ZERO), at + 1
         value *= 10.0 ** (direction * exponent)
-    return sign * value / scale * _LN10 if at == end and digits and value / scale < 1e6 else np.nan
+    return sign * value / scale * LN10 if at == end and digits and value / scale < 1e6 else np.nan
 
 
 @kernel(_READER)
@@ -81,7 +80,7 @@ def parse(data: Bytes, spellings: Spellings, listed: Listed) -> tuple[int, int, 
 @hot
 def _print_number(out: Bytes, at: int, log: float) -> int:
     """Print a natural log as log10 with seven decimals."""
-    scaled = int(min(1e6, abs(log) / _LN10) * 1e7 + 0.5)
+    scaled = int(min(1e6, abs(log) / LN10) * 1e7 + 0.5)
     if log < 0 and scaled:
         out[at] = _MINUS
         at += 1

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
@@ -16,14 +15,14 @@ from afterword.lm.automaton import ARC, STATE, Automaton, back_off
 from afterword.lm.lanes import find_all, new_lanes
 from afterword.lm.listing import Listed, list_ngrams
 from afterword.lm.rows import Rows, sort_rows
-from afterword.lm.vocabulary import EMPTY_CONTEXT, MAX_NGRAMS, UNKNOWN
+from afterword.lm.vocabulary import EMPTY_CONTEXT, LN10, MAX_NGRAMS, UNKNOWN
 from afterword.threads import in_order, slices
 
 Piece = TypeVar("Piece")
 
 _CONTEXT, _WORD, _LOGP, _BACKOFF = range(4)  # a row's columns: an index into the order below, an id, floats
-_MISSING_LOGP = -100 * math.log(10)  # what KenLM gives an <unk> that a file lacks
-_LEAST_MASS = 1e-7  # below this, float32 cannot tell what a context's n-grams leave over
+_MISSING_LOGP = -100 * LN10  # what KenLM gives an <unk> that a file lacks
+LEAST_MASS = 1e-7  # below this, float32 cannot tell what a context's n-grams leave over
 _PURPOSE = "the n-gram builder"
 
 
@@ -204,4 +203,4 @@ def _normalize(arcs: Records, lower: NDArray[np.float32], states: Records) -> No
         for arc in range(index(states[state].first_arc), index(states[state + 1].first_arc)):
             left -= np.exp(np.float64(arcs[arc].logp))
             left_below -= np.exp(np.float64(lower[arc - index(states[0].first_arc)]))
-        states[state].backoff = np.log(max(left, _LEAST_MASS) / max(left_below, _LEAST_MASS))
+        states[state].backoff = np.log(max(left, LEAST_MASS) / max(left_below, LEAST_MASS))

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from afterword.compiled import Records, index, kernel
 from afterword.lm.automaton import Automaton, back_off, start_state
-from afterword.lm.builder import Builder
+from afterword.lm.builder import LEAST_MASS, Builder
 from afterword.lm.lanes import find_all, new_lanes
 from afterword.lm.listing import Listed, first_states, list_ngrams
 from afterword.lm.vocabulary import EMPTY_CONTEXT, END, START
@@ -116,7 +116,7 @@ def _divergence(
         left = left_below = 1.0
         for arc in arcs:
             left, left_below = left - probability[arc], left_below - lower[arc]
-        left, left_below, best = max(left, 1e-7), max(left_below, 1e-7), -np.inf
+        left, left_below, best = max(left, LEAST_MASS), max(left_below, LEAST_MASS), -np.inf
         for arc in range(arcs.stop - 1, arcs.start - 1, -1):
             p, q = max(np.float64(probability[arc]), 1e-30), max(np.float64(lower[arc]), 1e-30)
             backoff = (left + p) / (left_below + q)

@@ -4,14 +4,13 @@ KenLM files an n-gram under its suffix. A query starts at the newest word and ad
 the context's words, where our state is one number: the context's entry in the file. `links` bridges the two.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from afterword.compiled import Record, Records, apart, eight_bytes, hot, index, kernel, read_only
-from afterword.lm.vocabulary import EMPTY_CONTEXT, likely_place
+from afterword.lm.vocabulary import EMPTY_CONTEXT, IMPOSSIBLE, LN10, likely_place
 
 # One order's entries. Places and widths are in bits; a table's place is 0 if there is none.
 LEVEL = np.dtype(
@@ -26,9 +25,7 @@ LEVEL = np.dtype(
 )
 LINK = np.dtype([("shorter", "<u4"), ("oldest_word", "<u4")])
 
-_LN10 = math.log(10)
 _SIGN = 1 << 31
-_IMPOSSIBLE = -99.0
 _SUFFIX_FACTOR, _WORD_FACTOR = 8978948897894561157, 17894857484156487943 - (1 << 64)
 _PURPOSE = "the KenLM reader"
 
@@ -58,7 +55,8 @@ NO_TABLES = tables_of(np.zeros(0, np.uint8), np.zeros(0, LEVEL))
 @hot
 def _word_at(tables: Tables, bit: int) -> int:
     """Every read of the file is this one, so none is out of bounds, whatever the file holds."""
-    return index(eight_bytes(tables.data, max(0, min(bit >> 3, len(tables.data) - 8))))
+    start = max(0, min(bit >> 3, len(tables.data) - 8))  # a file without words ends in a 4-byte score
+    return index(eight_bytes(tables.data, start)) >> 8 * (((bit >> 3) - start) & 7)
 
 
 @hot
@@ -76,7 +74,7 @@ def _float_bits(tables: Tables, bit: int, width: int, table: int) -> int:
 def logp_of(tables: Tables, level: Record, entry: int) -> float:
     at = level.start + entry * level.stride + level.prob_at
     log10 = np.uint32(_float_bits(tables, at, level.prob_bits, level.prob_table) | _SIGN).view(np.float32)
-    return float(_IMPOSSIBLE if log10 == -np.inf else log10) * _LN10
+    return float(IMPOSSIBLE if log10 == -np.inf else log10) * LN10
 
 
 @hot
@@ -84,7 +82,7 @@ def backoff_of(tables: Tables, level: Record, entry: int) -> tuple[float, bool]:
     """Also say whether the entry matters as a context, which a back-off of -0.0 denies."""
     at = level.start + entry * level.stride + level.backoff_at
     bits = _float_bits(tables, at, level.backoff_bits, level.backoff_table) if level.backoff_bits else _SIGN
-    return float(np.uint32(bits).view(np.float32)) * _LN10, bits != _SIGN
+    return float(np.uint32(bits).view(np.float32)) * LN10, bits != _SIGN
 
 
 @hot

@@ -45,6 +45,9 @@ def mix_lms(
     own = [(each if isinstance(each, NgramModel) else NgramModel.load(each)).listable() for each in models]
     if len({model.unit for model in own}) > 1:
         raise InputError("a model of words cannot be mixed with a model of characters")
+    for model in own:
+        if not model.automaton.arcs[END]["logp"]:
+            raise InputError("has no </s>, so it cannot be mixed: its sentences never end", model.path)
     if any(model.folding for model in own) or _differ_in_case(own):
         own = [model if model.folding else _folded(model) for model in own]
     shares = _fitted(own, documents) if weights is None else [float(w / sum(weights)) for w in weights]

@@ -1,5 +1,6 @@
 """Words as bytes, in a hash table that compiled code can search and fill."""
 
+import re
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,9 +11,10 @@ from afterword.compiled import Records, eight_bytes, hot, index, item, kernel, p
 Bytes = NDArray[np.uint8]
 
 LINE_END = 0  # the token for "\n"
+BEFORE_HAN = re.compile("(?=[\u4000-\u9fff])")
 
 _NEWLINE, _SPACE = b"\n "
-_FIRST_HAN_LEAD, _LAST_HAN_LEAD = 0xE4, 0xE9  # the UTF-8 bytes that begin U+4000 to U+9FFF
+_FIRST_HAN_LEAD, _LAST_HAN_LEAD = 0xE4, 0xE9  # the UTF-8 bytes that begin those characters
 _ONES = 0x0101010101010101
 _TOP_BITS = (_ONES << 7) - (1 << 64)
 _MIX = 0x2545F4914F6CDD1D

@@ -63,6 +63,7 @@ class Encoder:
 
     def encode_line(self, line: str) -> Ids:
         """Return the units of `encode` for one short line, without its fixed costs."""
+        line = spellings.BEFORE_HAN.sub(" ", line) if self._fold and not line.isascii() else line
         units = itertools.chain(*map(self._units_of, line.translate(_CONTROLS).split()), ["</s>"])
         return self._number(units)
 

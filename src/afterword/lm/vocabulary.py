@@ -1,4 +1,4 @@
-"""How a model's words are numbered, and the limits on its size."""
+"""How a model's words are numbered and scored, and the limits on its size."""
 
 import math
 import zlib
@@ -12,6 +12,9 @@ from afterword.compiled import hot
 SPECIAL_WORDS = ("<unk>", "<s>", "</s>")
 UNKNOWN, START, END = 0, 1, 2
 EMPTY_CONTEXT = 0  # the state that has seen no word
+
+LN10 = math.log(10)
+IMPOSSIBLE = -99.0  # the log10 of zero, in other tools' files
 
 MAX_ORDER = 12
 MAX_NGRAMS = 2_000_000_000  # indices are 32 bits wide

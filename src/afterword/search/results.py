@@ -95,7 +95,11 @@ def _rewritten(line: str, times: tuple[list[float], ...], writing: Writing) -> s
     """Apply an utterance's lists to its text, and keep its words' starts, ends and confidences in step."""
     if writing.allowed:
         pieces = _BREAK.split(" " + line)[1:]  # a break, a word, a break, ...
+        ends_at, edits = list(itertools.accumulate(map(len, pieces), initial=-1))[2::2], writing.edits(line)
         kept = list(map(writing.allows, pieces[1::2]))
+        for edit in edits:
+            for i in range(bisect.bisect(ends_at, edit.start), bisect.bisect_left(ends_at, edit.end) + 1):
+                kept[i] = True
         line = "".join(itertools.compress(map(operator.add, pieces[::2], pieces[1::2]), kept))[1:]
         for column in times:
             column[:] = itertools.compress(column, kept)

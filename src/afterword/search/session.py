@@ -110,6 +110,7 @@ class NbestSession:
 
     def __init__(self, best: Session, listing: Session, nbest: int) -> None:
         self.best, self._listing, self._nbest = best, listing, nbest
+        self.promised = ""  # a beginning that the first search is known to keep, and the list must too
 
     def run(
         self, batch: Sequence[Any], phrases: Sequence[PhraseList], *, finish: bool, start: float = 0.0
@@ -119,7 +120,8 @@ class NbestSession:
             session.run(batch, phrases, finish=finish, start=start) for session in (self.best, self._listing)
         ]
         for best, listed in zip(*found, strict=True):
-            ranked = sorted((best, *listed.nbest), key=lambda hypothesis: -hypothesis.scores.total)
+            fitting = (each for each in listed.nbest if each.text.startswith(self.promised))
+            ranked = sorted((best, *fitting), key=lambda hypothesis: -hypothesis.scores.total)
             twins = [i for i, each in enumerate(ranked) if each.text == best.text]
             first, *others = (each for i, each in enumerate(ranked) if i not in twins[1:])
             merged.append(first._replace(alternatives=tuple(others[: self._nbest - 1])))

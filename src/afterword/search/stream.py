@@ -39,11 +39,10 @@ class Stream:
     def finish(self) -> Hypothesis:
         """End the utterance. The stream is then ready for another."""
         nothing = np.empty((0, self._best.width), np.float32)
-        found = self._session.run([nothing], [self._phrases], finish=True, start=self._start)[0]
-        # An n-best list comes from a second search, which has made no promise.
-        first, *others = [each for each in found.nbest if each.text.startswith(self._stable)] or found.nbest
+        if isinstance(self._session, NbestSession):
+            self._session.promised = self._stable
         self._stable, self._words, self._since = "", (), 0
-        return first._replace(alternatives=tuple(others))
+        return self._session.run([nothing], [self._phrases], finish=True, start=self._start)[0]
 
     def _last_cut(self, tokens: Records, shared: int) -> int:
         """Return the last shared token that opens a gap between words, with no phrase that may span it."""

@@ -351,10 +351,10 @@ def test_a_recipe_keeps_spellings_carriers_and_the_vocabulary(run, model, manife
         write("words.txt", "\n".join(["take", *ENDINGS])),
         manifest("dev", range(16), drug="Glucophage"),
     )
-    options = ["--phrases", phrases, "--carrier", "take", "--vocabulary", words]
+    options = ["--phrases", phrases, "--carrier", "take, give", "--vocabulary", words]
     assert run("adapt", "--model", "scripted", *options, "--dev", dev, "-o", tmp_path / "r").status == 0
     recipe = Recipe.load(tmp_path / "r")
-    assert recipe.phrases == (Phrase("Glucophage", 1, ("metformin",), ("take",)),)
+    assert recipe.phrases == (Phrase("Glucophage", 1, ("metformin",), ("take", "give")),)
     assert len(recipe.vocabulary) == 17
     for chosen in (["--model", tmp_path / "r"], ["--model", "scripted", *options]):
         assert (

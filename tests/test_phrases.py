@@ -7,6 +7,7 @@ from helpers import LETTERS, speak
 from scripted_models import decode, either
 
 from afterword import AfterwordWarning, CTCDecoder, InputError, NgramModel, Phrase, Weights
+from afterword.formats.phrase_file import read_phrases
 
 SIOBHAN = Phrase("Siobhan", sounds_like=["Shivon", "shiv on"])
 CASED = [*LETTERS, *"ABCDEFGHIJKLMNOPQRSTUVWXYZ,.-0123456789"]
@@ -45,6 +46,23 @@ def heard(text, phrases, labels=CASED):
 )
 def test_how_phrases_are_written(said, phrases, written):
     assert heard(said, phrases) == written
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "written"),
+    [("apollo", "s", "Apollo's"), ("l", "aspirine", "l'aspirine"), ("o", "brien", "O'Brien")],
+)
+def test_a_word_is_not_broken_at_its_apostrophe_for_a_reward(before, after, written):
+    emissions = speak(LETTERS, before, {"'": 0.6, " ": 0.4}, after)
+    found = CTCDecoder(LETTERS, phrases=["Apollo", "aspirine", "O'Brien"]).decode(emissions)
+    assert found.text == written and found.scores.bias > 10
+
+
+def test_what_a_phrase_file_may_have_meant_is_reported(write):
+    with pytest.warns(AfterwordWarning, match="ignoring 'boost'"):
+        assert read_phrases(write("a.csv", "Phrase,Weights,boost\nx,2,3\n")) == [Phrase("x", 2)]
+    with pytest.warns(AfterwordWarning, match="line 2: the number"):
+        assert len(read_phrases(write("a.txt", "metformin\nSiobhan:2\n"))) == 2
 
 
 def test_a_respelling_in_a_script_without_spaces():

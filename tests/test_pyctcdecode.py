@@ -62,6 +62,25 @@ def folder(write, tmp_path):
     return tmp_path / "model"
 
 
+@pytest.mark.parametrize(
+    ("labels", "stored"),
+    [
+        (["<pad>", "<s>", "<unk>", "|", "A"], ["", "<s>", "⁇", " ", "A"]),
+        (["[PAD]", "[UNK]", "a", "##b"], ["", "▁⁇▁", "▁a", "b"]),
+    ],
+)
+@pytest.mark.parametrize("name", ["4.arpa", "trie.bin"])
+def test_saved_folders_are_as_pyctcdecode_writes_them(labels, stored, name, tmp_path):
+    decoder = build_ctcdecoder([*labels, *"cdefghijklmnop"], shutil.copy(KENLM / name, tmp_path / "any.klm"))
+    decoder.save_to_dir(tmp_path / "saved")
+    assert json.loads((tmp_path / "saved" / "alphabet.json").read_text())["labels"][: len(stored)] == stored
+    emissions = np.eye(len(labels) + 14)[[1, 2, 3, 4]] * 30
+    assert BeamSearchDecoderCTC.load_from_dir(tmp_path / "saved").decode(emissions) == decoder.decode(
+        emissions
+    )
+    assert "⁇" not in decoder.decode(emissions)
+
+
 def test_folders(folder, tmp_path):
     decoder = BeamSearchDecoderCTC.load_from_dir(folder)
     decoder.save_to_dir(tmp_path / "copy")

@@ -38,7 +38,7 @@ class OutputBeam(NamedTuple):
 
 @dataclass(frozen=True)
 class Alphabet:
-    labels: list[str]  # the blank is ""
+    labels: list[str]  # spelled as pyctcdecode's files have them: the blank is ""
     is_bpe: bool
 
     @classmethod
@@ -46,7 +46,13 @@ class Alphabet:
         labels = ["" if re.fullmatch(r"[<\[]pad[>\]]", label, re.I) else label for label in labels]
         if "" not in labels:
             labels = ["" if label == "_" else label for label in labels] if "_" in labels else [*labels, ""]
-        return cls(labels, any(label.startswith(("▁", "##")) for label in labels))
+        is_bpe = any(label.startswith(("▁", "##")) for label in labels)
+        if any(label.startswith("##") for label in labels):
+            labels = [_as_sentence_piece(label) for label in labels]
+        elif not is_bpe and " " not in labels:
+            labels = [" " if label == "|" else label for label in labels]
+        unknown = "▁⁇▁" if is_bpe else "⁇"
+        return cls([unknown if re.fullmatch(r"[<\[]unk[>\]]", x, re.I) else x for x in labels], is_bpe)
 
 
 class LanguageModel:
@@ -241,6 +247,11 @@ def build_ctcdecoder(
     if kenlm_model_path is not None:
         lm = LanguageModel(kenlm_model_path, unigrams, alpha, beta, unk_score_offset, lm_score_boundary)
     return BeamSearchDecoderCTC(Alphabet.build_alphabet(labels), lm)
+
+
+def _as_sentence_piece(label: str) -> str:
+    stays = label in ("", "▁") or files.is_tag(label)
+    return label[2:] if label.startswith("##") else label if stays else "▁" + label
 
 
 def _beams(best: Hypothesis, least: float) -> list[Beam]:

@@ -76,7 +76,7 @@ def show_adaptation(result: "Adaptation", report: ReportOptions) -> None:
         )
     if (alarms := result.false_alarms) and alarms.utterances:
         say(
-            f"\nFalse alarms in the {counted(alarms.utterances, 'utterance')} with no listed phrase: "
+            f"\nListed phrases written in the {counted(alarms.utterances, 'utterance')} where none was said: "
             f"{alarms.unadapted:,} unadapted, {alarms.adapted:,} adapted."
         )
         for phrase, times, ids in alarms.phrases[:_CHANGES_SHOWN]:

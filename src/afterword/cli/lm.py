@@ -10,7 +10,7 @@ from typer import Argument, Option, Typer
 from afterword.cli import options
 from afterword.cli.terminal import ProgressBar, harmless, print_json
 from afterword.cli.wording import show_table
-from afterword.errors import InputError, counted
+from afterword.errors import InputError, counted, warn
 
 if TYPE_CHECKING:
     from afterword.lm.model import NgramModel
@@ -88,10 +88,11 @@ def mix(
         raise InputError("give either --dev, a text to fit the weights on, or --weights")
     with ProgressBar() as progress:
         progress.begin("Mixing the language models")
-        loaded = _load(models, output, *dev or ())
-        mixture = mix_lms(loaded, given, dev_files=dev)
+        mixture = mix_lms(_load(models, output, *dev or ()), given, dev_files=dev)
         mixture.model.save(output)
-        on_dev = [each.perplexity_of_files(dev) for each in (*loaded, mixture.model)] if dev else []
+        on_dev = (
+            [each.perplexity_of_files(dev) for each in (*mixture.components, mixture.model)] if dev else []
+        )
     if on_dev and not as_json:
         rows = zip([*models, "Mixed"], [*mixture.weights, 1], on_dev, strict=True)
         show_table(
@@ -131,7 +132,10 @@ def perplexity(model: Model, text: Texts, as_json: options.AsJson = False) -> No
     """Measure how well a model predicts a text."""
     from afterword.lm.model import NgramModel
 
-    result = NgramModel.load(model).perplexity_of_files(text)
+    loaded = NgramModel.load(model)
+    result = loaded.perplexity_of_files(text)
+    if result.unknown_rate > 0.5 and not loaded.folding:
+        warn("Most words are unknown. This model takes text as it is, so match its case and punctuation.")
     if as_json:
         print_json(asdict(result))
         return

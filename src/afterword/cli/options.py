@@ -29,7 +29,7 @@ PhraseFile = Annotated[
 ]
 Carriers = Annotated[
     list[str] | None,
-    Option(help="Favour the phrases only straight after this, such as call. Repeatable.", metavar="WORDS"),
+    Option(help="Favour the phrases only straight after this, such as call, or call,text.", metavar="WORDS"),
 ]
 Vocabulary = Annotated[
     Path | None, Option(help="Write only these words, one a line, and the phrases.", metavar="FILE")

@@ -20,11 +20,15 @@ def structured(value: Any, column: str, path: Path, line: int) -> Any:
     raise InputError(f'{column} is not a whole list such as ["a", "b"]', path, line)
 
 
+def split_list(text: str) -> list[str]:
+    return re.split(r"[;|\n]|,(?!\d)", text)
+
+
 def entries(value: Any, column: str, path: Path, line: int) -> tuple[str, ...]:
     """Read a list, or a cell that spells one: ["a", "b"], or entries between semicolons, bars or commas."""
     value = structured(value, column, path, line)
     if not isinstance(value, list | dict):
-        value = re.split(r"[;|\n]|,(?!\d)", str(value))
+        value = split_list(str(value))
     if isinstance(value, dict) or not all(isinstance(entry, str) for entry in value):
         raise InputError(f"{column} must be a list of texts", path, line)
     return tuple(filter(None, map(str.strip, value)))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from afterword.errors import InputError
+from afterword.errors import InputError, some, warn
 from afterword.formats import tables
 from afterword.formats.cells import entries
 from afterword.formats.files import plain_suffix, read_text
@@ -16,20 +16,24 @@ _TEXT_COLUMNS = ("phrase", "phrases", "keyword", "keywords")
 _NEEDS_HEADER = (
     "has several columns but no header. Name them in a header: phrase, weight, sounds_like, carriers"
 )
-_WEIGHTED = re.compile(r"\D[,;]\s*[\d.]+\s*$")
-_SOUNDS_LIKE, _CARRIERS = ("sounds_like", "soundslike"), ("carriers", "carrier")
-_KNOWN = {*_TEXT_COLUMNS, *_SOUNDS_LIKE, *_CARRIERS, "weight", "type"}
+_WEIGHTED = re.compile(r"\D[,;:]\s*[\d.]+\s*$")
+_WEIGHTS, _SOUNDS_LIKE = ("weight", "weights"), ("sounds_like", "soundslike")
+_CARRIERS = ("carriers", "carrier", "carrier_words")
+_KNOWN = {*_TEXT_COLUMNS, *_SOUNDS_LIKE, *_CARRIERS, *_WEIGHTS, "type"}
 
 
 def read_phrases(path: Path) -> list[Phrase]:
-    phrases = []
+    phrases, unused = [], set[str]()
     for line, text, cells in _entries(path):
-        weight = tables.number(cells.get("weight"), "weight", path, line)
+        unused.update(name for name, cell in cells.items() if cell and name not in _KNOWN)
+        weight = tables.number(next((cells[n] for n in _WEIGHTS if n in cells), None), "weight", path, line)
         sounds_like, carriers = (
             next((entries(cells[name], name, path, line) for name in names if cells.get(name)), ())
             for names in (_SOUNDS_LIKE, _CARRIERS)
         )
         phrases.append(Phrase(text, 1.0 if weight is None else weight, sounds_like, carriers))
+    if unused:
+        warn(f"{path}: ignoring {some(sorted(unused))}. Only phrase, weight, sounds_like and carriers count.")
     return phrases
 
 
@@ -66,8 +70,11 @@ def _rows(path: Path) -> Sequence[Row]:
         lines = read_text(path).split("\n")
         first = next((line for line in lines if line.strip()), "")
         header = column_key(re.split("[,;]", first)[0]) in _TEXT_COLUMNS
-        if not header and first and all(_WEIGHTED.search(line) for line in lines if line.strip()):
+        weighted = [n for n, line in enumerate(lines, 1) if _WEIGHTED.search(line)]
+        if not header and weighted and len(weighted) == sum(map(bool, map(str.strip, lines))):
             raise InputError(_NEEDS_HEADER, path)
+        if not header and weighted:
+            warn(f"{path}, line {weighted[0]}: the number is part of the phrase. Weights need a header.")
         if not header and not any("\t" in line.strip() for line in lines):
             return [Row(n, {"phrase": line}) for n, line in enumerate(lines, 1)]
     grid = tables.read_grid(path, _KNOWN)

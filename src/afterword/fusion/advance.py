@@ -12,7 +12,14 @@ import numpy as np
 from afterword.compiled import Record, Records, hot, index, prefetch
 from afterword.fusion import trie
 from afterword.fusion.lexicon import AFTER_WORD, IN_NUMBER, Lexicon
-from afterword.fusion.phrase_automaton import BOUNDARY, follow, reward, unfinished
+from afterword.fusion.phrase_automaton import (
+    APOSTROPHE,
+    BOUNDARY,
+    follow,
+    past_apostrophe,
+    reward,
+    unfinished,
+)
 from afterword.fusion.spelling import Spelling
 from afterword.fusion.weights import Parts
 from afterword.lm.automaton import Automaton, expect_step, start_state, step
@@ -134,7 +141,11 @@ def advance(
         symbol = index(fusion.spelling.symbols[i])
         if letter and symbol >= _FIRST_LETTER:
             symbol = letter
-        if symbol != _SENTENCE_END:
+        if symbol == APOSTROPHE:
+            listed, earned = past_apostrophe(fusion.listed, listed)
+            called, earned_too = past_apostrophe(called_phrases, called)
+            bias += max(earned, earned_too)
+        elif symbol != _SENTENCE_END:
             if len(fusion.listed):
                 listed = follow(fusion.listed, listed, max(symbol, BOUNDARY))
             if len(called_phrases):

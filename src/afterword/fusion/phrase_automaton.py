@@ -24,7 +24,7 @@ ENTRY = np.dtype(
     ]
 )
 
-BOUNDARY = ord(" ")
+BOUNDARY, APOSTROPHE = b" '"
 
 # In nats, at a bias weight of 1.
 PER_LETTER = 2.0
@@ -65,6 +65,21 @@ def unfinished(nodes: Records, node: int) -> int:
     while node != trie.ROOT and not nodes[node].children:
         node = index(nodes[node].fallback)
     return node
+
+
+@hot
+def past_apostrophe(nodes: Records, node: int) -> tuple[int, float]:
+    """Return the match after one, and any reward. Unless a phrase holds it, it is a boundary.
+
+    Otherwise the search would break up "Apollo's" and "l'aspirine" to earn the reward.
+    """
+    if not len(nodes):
+        return node, 0.0
+    inside = follow(nodes, node, index(APOSTROPHE))
+    if inside != trie.OUTSIDE:
+        return inside, 0.0
+    ended = follow(nodes, node, index(BOUNDARY))
+    return unfinished(nodes, ended), reward(nodes, ended)
 
 
 @hot

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterword.errors import InputError, some
+from afterword.formats.cells import split_list
 from afterword.fusion.spelling import UNSPELLABLE, Alphabet
 from afterword.fusion.spoken_forms import DOSE_UNITS, QUANTITY_WORDS
 from afterword.records import Phrase
@@ -87,7 +88,8 @@ class Table(NamedTuple):
         spellings: dict[int, tuple[str, ...]] = {}
         for i, spelling in self.sounds_like:
             spellings[i] = (*spellings.get(i, ()), spelling)
-        rows, usual = enumerate(zip(self.texts, self.weights.tolist(), strict=True)), _tidy(carriers)
+        rows = enumerate(zip(self.texts, self.weights.tolist(), strict=True))
+        usual = _tidy(split_list(";".join(_tidy(carriers))))
         return tuple(Phrase(*row, spellings.get(i, ()), self.carriers.get(i, usual)) for i, row in rows)
 
 

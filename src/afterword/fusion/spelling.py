@@ -17,7 +17,7 @@ STEP = np.dtype(
     [("multiplier", "<u8"), ("addend", "<u8"), ("first", "<u4"), ("last", "<u4"), ("mode", "<u4")], align=True
 )
 
-_SPECIAL = re.compile(r"<\|?/?\w[\w/ -]*\|?>|\[\w+\]")
+_SPECIAL = re.compile(r"<\|?/?\w[\w/ -]*\|?>|\[\w+\]|▁?⁇▁?")
 _BYTE = re.compile(r"<0x([0-9A-F]{2})>")
 _HASH_BASE, _HASH_MODULUS = 0x9E3779B97F4A7C15, 1 << 64
 _LATIN_ACCENTS = re.compile("[\u0300-\u036f]")

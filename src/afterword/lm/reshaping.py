@@ -23,6 +23,7 @@ MAX_MIXED = 50
 class Mixture:
     model: NgramModel
     weights: tuple[float, ...]
+    components: tuple[NgramModel, ...]  # the models as they were mixed, with their words folded if need be
 
 
 def mix_lms(
@@ -55,7 +56,8 @@ def mix_lms(
         [mixing.Component(m.automaton, m.words, m.counts, w) for m, w in zip(own, shares, strict=True)]
     )
     rate = min(model.unknown_rate for model in own)
-    return Mixture(NgramModel(automaton, words, counts, own[0].unit, own[0].folding, rate), tuple(shares))
+    mixed = NgramModel(automaton, words, counts, own[0].unit, own[0].folding, rate)
+    return Mixture(mixed, tuple(shares), tuple(own))
 
 
 def _differ_in_case(models: Sequence[NgramModel]) -> bool:

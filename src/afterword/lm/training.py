@@ -47,6 +47,8 @@ def is_arpa_name(path: Path) -> bool:
     """Whether a file of this name is written as ARPA, and not in the native format."""
     if plain_suffix(path) not in (".arpa", path.suffix.lower()):
         raise InputError("a native model is mapped into memory, so only .arpa files can be compressed", path)
+    if path.suffix.lower() in (".zst", ".zip", ".lz4", ".7z"):
+        raise InputError("ARPA files can be compressed as .gz, .xz or .bz2 only", path)
     return plain_suffix(path) == ".arpa"
 
 

@@ -53,7 +53,8 @@ class Workspace:
 
 
 def _bytes_of(size: int | str) -> int:
-    if not (match := _SIZE.fullmatch(str(size).strip().upper())):
+    match = _SIZE.fullmatch(str(size).strip().upper())
+    if not match or (not match[2] and float(match[1]) < 1 << 20):  # a unit was surely meant
         raise InputError(f"the memory limit must be a size such as 500M or 4G, not {size!r}")
     return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
 

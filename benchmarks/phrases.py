@@ -88,7 +88,7 @@ def carriers():
 
 
 def unrelated_lists():
-    """The rise in WER, in points, over eight lists of each size: the mean, and the worst."""
+    """The rise in WER, in points, over 24 lists of each size: the mean, and the worst."""
     labels, batch, rows = dev_other()
     rare, out = unspoken(rows), []
 
@@ -98,7 +98,7 @@ def unrelated_lists():
     sizes = (20, 100, 500, 2000, 10_000, len(rare))
     for name, lm in {"LM": books_lm(), "No LM": None}.items():
         base = wer(lm, [])
-        rises = [[wer(lm, random.Random(i).sample(rare, size)) - base for i in range(8)] for size in sizes]
+        rises = [[wer(lm, random.Random(i).sample(rare, size)) - base for i in range(24)] for size in sizes]
         out.append([name, *(f"{statistics.mean(each):.2f} ({max(each):.2f})" for each in rises)])
     table(["Words", *(f"{size:,}" for size in sizes)], out)
 

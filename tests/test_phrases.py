@@ -58,6 +58,18 @@ def test_a_word_is_not_broken_at_its_apostrophe_for_a_reward(before, after, writ
     assert found.text == written and found.scores.bias > 10
 
 
+def test_an_apostrophe_does_not_glue_listed_words():
+    emissions = speak(LETTERS, "sigmund", {"'": 0.6, " ": 0.4}, "bergmann")
+    assert CTCDecoder(LETTERS).decode(emissions, ["sigmund", "bergmann"]).text == "sigmund bergmann"
+
+
+@pytest.mark.parametrize("phrase", ["inhaler", "blue inhaler", Phrase("inhaler", carriers="blue")])
+@pytest.mark.parametrize(("sureness", "ending"), [(0.999, "s"), (0.7, "")])
+def test_a_clear_plural_keeps_its_ending(phrase, sureness, ending):
+    emissions = speak(LETTERS, "blue inhaler", {"s": sureness, "<pad>": 1 - sureness}, " now")
+    assert CTCDecoder(LETTERS).decode(emissions, [phrase]).text == f"blue inhaler{ending} now"
+
+
 def test_what_a_phrase_file_may_have_meant_is_reported(write):
     with pytest.warns(AfterwordWarning, match="ignoring 'boost'"):
         assert read_phrases(write("a.csv", "Phrase,Weights,boost\nx,2,3\n")) == [Phrase("x", 2)]

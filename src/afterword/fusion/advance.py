@@ -142,8 +142,8 @@ def advance(
         if letter and symbol >= _FIRST_LETTER:
             symbol = letter
         if symbol == APOSTROPHE:
-            listed, earned = past_apostrophe(fusion.listed, listed)
-            called, earned_too = past_apostrophe(called_phrases, called)
+            listed, earned = past_apostrophe(fusion.listed, listed, length)
+            called, earned_too = past_apostrophe(called_phrases, called, length)
             bias += max(earned, earned_too)
         elif symbol != _SENTENCE_END:
             if len(fusion.listed):

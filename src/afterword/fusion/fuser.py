@@ -48,7 +48,7 @@ class Fuser:
         self.vocabulary = None if vocabulary is None else tuple(texts_of(vocabulary))
         # A phrase of no weight earns nothing, but is not unknown.
         allowed = [Phrase(word.lower(), 0.0) for word in self.vocabulary or ()]
-        self.listed = compile_phrases([*self.phrases, *allowed], alphabet)
+        self.listed = compile_phrases([*self.phrases, *allowed], alphabet, vocabulary is None)
         if vocabulary is not None and not len(self.listed.nodes):
             raise InputError("the vocabulary holds no word that the model can spell")
         report_unspellable(self.listed.unspellable)
@@ -93,7 +93,7 @@ class Fuser:
         """Compile a list. Callers often pass the same one each time, so the last is kept."""
         wanted, recent = as_list(phrases), self._recent
         if wanted != recent[0]:
-            self._recent = recent = wanted, compile_phrases(wanted, self._alphabet)
+            self._recent = recent = wanted, compile_phrases(wanted, self._alphabet, self.vocabulary is None)
         return recent[1]
 
 

@@ -21,6 +21,7 @@ ENTRY = np.dtype(
         ("wait", "<f8"),  # how many of its first letters hold no credit
         ("carrier", "<i8"),  # how many symbols come before the phrase itself
         ("flat", "?"),  # it earns only the least reward
+        ("plural", "?"),  # it is a phrase and an "s"
     ]
 )
 
@@ -30,10 +31,12 @@ BOUNDARY, APOSTROPHE = b" '"
 PER_LETTER = 2.0
 # By the number of letters. Short phrases get little: "ER" and "Tim" are one slip from common words.
 REWARDS = (0.5, 0.5, 0.5, 2.0, 8.0, 13.0, 16.0, 18.0, 20.0, 21.0)
+PLURAL_COST = 4.0  # a plural earns nearly as much, or the search would drop its "s" for the reward
 MOST_CREDIT = 16.0  # a long phrase must not buy its ending with what its beginning earned
 LEAST_REWARD = 0.5  # all that a phrase with a number earns: enough to break a tie, not to change a dose
 
 _NEWLINE = ord("\n")
+_LONGEST_ELISION = 2  # letters. With more, an apostrophe would glue listed words together
 _IDEOGRAPH_WORTH = 3  # in letters, for a character that writes a whole syllable
 
 
@@ -68,8 +71,8 @@ def unfinished(nodes: Records, node: int) -> int:
 
 
 @hot
-def past_apostrophe(nodes: Records, node: int) -> tuple[int, float]:
-    """Return the match after one, and any reward. Unless a phrase holds it, it is a boundary.
+def past_apostrophe(nodes: Records, node: int, letters_before: int) -> tuple[int, float]:
+    """Return the match after one, and any reward. A phrase may end at it, or begin after an elision.
 
     Otherwise the search would break up "Apollo's" and "l'aspirine" to earn the reward.
     """
@@ -78,8 +81,8 @@ def past_apostrophe(nodes: Records, node: int) -> tuple[int, float]:
     inside = follow(nodes, node, index(APOSTROPHE))
     if inside != trie.OUTSIDE:
         return inside, 0.0
-    ended = follow(nodes, node, index(BOUNDARY))
-    return unfinished(nodes, ended), reward(nodes, ended)
+    earned = reward(nodes, follow(nodes, node, index(BOUNDARY)))
+    return trie.ROOT if letters_before <= _LONGEST_ELISION else trie.OUTSIDE, earned
 
 
 @hot
@@ -105,7 +108,8 @@ def _insert(nodes: Records, phrase: NDArray[np.uint32], entry: Record, path: NDA
             hoped_for = _reward_at(entry, max(letters, len(REWARDS)))
             credit = min(PER_LETTER * (letters - entry.wait), hoped_for, MOST_CREDIT)
             nodes[node].credit = max(nodes[node].credit, weight * credit)
-    nodes[node].reward = max(nodes[node].reward, weight * max(_reward_at(entry, letters), LEAST_REWARD))
+    earned = max(_reward_at(entry, letters - entry.plural), LEAST_REWARD)
+    nodes[node].reward = max(nodes[node].reward, weight * (earned - PLURAL_COST * entry.plural))
 
 
 @hot
@@ -132,7 +136,9 @@ def build(nodes: Records, symbols: NDArray[np.uint32], entries: Records, paths: 
         start, entry = 0, 0
         for end in range(1, len(symbols) + 1):
             if symbols[end - 1] == _NEWLINE:
-                if linking:
+                if entries[entry].plural and (entries[entry].flat or not entries[entry].weight):
+                    pass
+                elif linking:
                     _link(nodes, symbols[start:end], paths[start:end])
                 else:
                     _insert(nodes, symbols[start:end], entries[entry], paths[start:end])

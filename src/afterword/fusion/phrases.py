@@ -30,13 +30,13 @@ MAX_PHRASES = 1_000_000
 
 NO_PHRASES = read_only(np.zeros(0, phrase_automaton.NODE))
 
+_MOST_WITH_PLURALS = 10_000  # a longer list's rewards are too small to buy off an "s"
 _CARRIER_ODDS = 20  # how much likelier a listed phrase is taken to be after its carrier
 
 # A list's size, and its entries' values. They keep false alarms about level, and the search's time too.
 _BY_SIZE = np.array(
     [
-        (50, 1, 0, 0.5),
-        (100, 0.88, 2, 0.5),
+        (100, 1, 0, 0.5),
         (200, 0.75, 3, 2),
         (1000, 0.54, 5, 3),
         (2000, 0.44, 5.5, 3),
@@ -56,10 +56,10 @@ class PhraseList(NamedTuple):
     lines: str = ""  # the phrases and their carriers, folded, without what they sound like
 
 
-def compile_phrases(phrases: Sequence[str | Phrase], alphabet: Alphabet) -> PhraseList:
+def compile_phrases(phrases: Sequence[str | Phrase], alphabet: Alphabet, plurals: bool) -> PhraseList:
     if len(phrases) > MAX_PHRASES:
         raise InputError(f"the list has {len(phrases):,} phrases; the limit is {MAX_PHRASES:,}")
-    if plain := _compile_plain_words(cast(Sequence[str], phrases), alphabet):
+    if plain := _compile_plain_words(cast(Sequence[str], phrases), alphabet, plurals):
         return plain
     table = Table.of(phrases)
     forms, unspellable = forms_of(table.texts, table.sounds_like, alphabet)
@@ -70,13 +70,13 @@ def compile_phrases(phrases: Sequence[str | Phrase], alphabet: Alphabet) -> Phra
     texts = [text for i, text in enumerate(table.texts) if i not in table.carriers]
     rewrites = entries.respellings or "".join(texts) != "".join(texts).lower()
     lines = "\n".join(entries.lines)
-    nodes = _automaton(lines, np.concatenate(entries.records), len(lines) - entries.repeated)
+    nodes = _automaton(lines, np.concatenate(entries.records), len(lines) - entries.repeated, plurals)
     rewriter = Rewriter(texts, entries.respellings, alphabet) if rewrites else None
     own = forms.take(np.flatnonzero(~forms.respelled))
     return PhraseList(nodes, unspellable, rewriter, "\n".join([*own, *entries.carriers]))
 
 
-def _compile_plain_words(words: Sequence[str], alphabet: Alphabet) -> PhraseList | None:
+def _compile_plain_words(words: Sequence[str], alphabet: Alphabet, plurals: bool) -> PhraseList | None:
     """Most lists for one call need no folding and no checks, which would take longer than its search."""
     try:
         joined = "\n".join(words)
@@ -93,12 +93,17 @@ def _compile_plain_words(words: Sequence[str], alphabet: Alphabet) -> PhraseList
     ):
         return None
     rewriter = None if joined == lines else Rewriter(words, (), alphabet)
-    return PhraseList(_automaton(lines, _entries(len(words), 1, len(words)), len(lines)), (), rewriter, lines)
+    nodes = _automaton(lines, _entries(len(words), 1, len(words)), len(lines), plurals)
+    return PhraseList(nodes, (), rewriter, lines)
 
 
-def _automaton(lines: str, entries: Records, most_nodes: int) -> Records:
+def _automaton(lines: str, entries: Records, most_nodes: int, plurals: bool) -> Records:
     if not len(entries):
         return NO_PHRASES
+    if plurals and len(entries) <= _MOST_WITH_PLURALS:
+        lines, most_nodes = lines + "\n" + lines.replace("\n", "s\n") + "s", most_nodes + 2 * len(entries)
+        entries = np.frombuffer(bytearray(entries.tobytes() * 2), ENTRY)
+        entries["plural"][len(entries) // 2 :] = True
     nodes = np.zeros(trie.table_size(most_nodes + 1), phrase_automaton.NODE)
     symbols = code_points(lines + "\n")
     phrase_automaton.build(nodes, symbols, entries, np.empty_like(symbols))

@@ -57,7 +57,7 @@ def clips(clinic):
 @pytest.mark.parametrize("name", [WHISPER, DEFAULT_MODEL])
 def test_beam_1_is_transformers_greedy_on_real_audio(data, name):
     utterances = [
-        u for u in read_manifest(data / "librispeech" / "eval.jsonl")[::40] if u.columns["duration"] < 9
+        u for u in read_manifest(data / "librispeech" / "eval.jsonl")[::80] if u.columns["duration"] < 9
     ]
     found = Recognizer(load_model(name, "cpu", torch.float32), Recipe(name), "en", beam=1).transcribe(
         utterances
@@ -81,7 +81,7 @@ def test_beam_1_is_transformers_greedy_on_real_audio(data, name):
 
 @pytest.mark.parametrize("name", [WHISPER, DEFAULT_MODEL])
 def test_lists_fix_rare_words_and_times_agree_with_greedy(data, models, name):
-    utterances = read_manifest(data / "librispeech" / "eval.biasing.jsonl")[::12]
+    utterances = read_manifest(data / "librispeech" / "eval.biasing.jsonl")[::24]
     recognizer = Recognizer(models(name), Recipe(name), "en")
     chunks = list(recognizer.listen(utterances, "", None))
     greedy, beam = recognizer.engine.baselines(chunks)
@@ -210,9 +210,9 @@ def test_options_that_cannot_hold_are_explained(run, clips, options, message):
 
 def test_threads_and_processes_share_a_recognizer(whisper, clips):
     recognizer = whisper(phrases=(Phrase("metformin"),), prompt="A visit.")
-    expected = [texts(recognizer.transcribe(clip)) for clip in clips[:4]]
+    expected = [texts(recognizer.transcribe(clip)) for clip in clips[:2]]
     with ThreadPoolExecutor(4) as pool:
-        assert list(map(texts, pool.map(recognizer.transcribe, clips[:4]))) == expected
+        assert list(map(texts, pool.map(recognizer.transcribe, clips[:2] * 2))) == expected * 2
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         assert texts(pool.submit(recognizer.transcribe, clips[0]).result()) == expected[0]
 

@@ -58,6 +58,11 @@ def test_a_binary_with_a_blanked_stretch_is_refused(name, at, write):
         NgramModel.load(write(name, bytes(data)))
 
 
+def test_an_absurd_score_is_refused(write):
+    with pytest.raises(InputError, match="line 4: expected a log-probability"):
+        NgramModel.load(write("lm.arpa", "\\data\\\nngram 1=1\n\\1-grams:\n301 a\n\\end\\\n"))
+
+
 def test_files_that_cannot_be_mapped_say_why(whole, write):
     with pytest.raises(InputError, match="later Afterword"):
         NgramModel.load(write("later", whole[:16] + b"\3" + whole[17:]))

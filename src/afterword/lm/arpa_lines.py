@@ -14,6 +14,7 @@ _TAB, _NEWLINE, _SPACE, _PLUS, _MINUS, _POINT, _ZERO = b"\t\n +-.0"
 _E, _I = b"ei"
 _LOWER_CASE = 0x20
 _READER, _WRITER = "the ARPA reader", "the ARPA writer"
+_ABSURDLY_HIGH = 20.0  # back-offs can be positive, but only damage gives this
 
 
 @hot
@@ -49,7 +50,8 @@ def _number(data: Bytes, at: int, end: int) -> float:
         while at < end and 0 <= item(data, at) - _ZERO <= 9:
             exponent, at = exponent * 10 + (item(data, at) - _ZERO), at + 1
         value *= 10.0 ** (direction * exponent)
-    return sign * value / scale * LN10 if at == end and digits and value / scale < 1e6 else np.nan
+    log10 = sign * value / scale
+    return log10 * LN10 if at == end and digits and -1e6 < log10 < _ABSURDLY_HIGH else np.nan
 
 
 @kernel(_READER)

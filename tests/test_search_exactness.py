@@ -28,16 +28,26 @@ def acoustic_by_folded_text(labels, emissions):
     return totals
 
 
+def pieces_of(text):
+    """What phrases are matched in. They can end at an apostrophe, and begin after one that is an elision."""
+    return [
+        piece
+        for word in text.split()
+        for piece in "".join(c if c != "'" else " # " if i <= 2 else " #" for i, c in enumerate(word)).split()
+    ]
+
+
 def parts_of(folded, lm, phrases):
-    words = folded.split()
+    words, pieces = folded.split(), pieces_of(folded)
     listed = {word for phrase in phrases for word in phrase.split()}
     bias = sum(
         {1: 0.5, 2: 0.5, 3: 2, 4: 8}[len(phrase.replace(" ", ""))]
         for phrase in phrases
-        for i in range(len(words))
-        if words[i : i + len(phrase.split())] == phrase.split()
+        for i in range(len(pieces))
+        if pieces[i : i + len(phrase.split())] == phrase.split()
     )
-    unknown = [w for w in words if lm and lm.unit == "word" and w[0] > "9" and w not in {*lm.words, *listed}]
+    unknown = [w for w in words if lm and lm.unit == "word" and w[0] > "9" and w not in lm.words]
+    unknown = [w for w in unknown if pieces_of(w)[-1] not in listed]
     return lm.score(folded) if lm else 0, len(words), bias, len(unknown), sum(map(len, unknown))
 
 
@@ -57,11 +67,9 @@ def test_equals_brute_force(alphabet, unit, listed, called):
         assert sorted(fold(hypothesis.text) for hypothesis in found) == sorted(expected)
         for hypothesis in found:
             folded = fold(hypothesis.text)
-            if listed and "'" in folded:  # test_phrases.py has the rules for those
-                continue
             parts = parts_of(folded, lm, listed)
             # The two lists are matched apart, and where both end a phrase at one word the greater counts.
-            words = folded.split()
+            words = pieces_of(folded)
             gains = [
                 [parts_of(" ".join(words[:n]), None, p)[2] for n in range(len(words) + 1)]
                 for p in (listed, called)

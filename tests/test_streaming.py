@@ -46,7 +46,7 @@ def test_stable_text_never_changes(labels, with_lm, phrases):
         emissions = random_emissions(seed, 400, len(labels), 3)
         shown, final = partials(decoder, emissions, size, phrases=phrases[2:])
         assert final == decoder.decode(emissions, phrases[2:])
-        assert shown[-1].stable_words > 0.7 * len(final.words)
+        assert shown[-1].stable_words > 0.8 * len(final.words)
         partials(decoder, emissions, size, phrases=phrases[2:], nbest=3, start=5.0)
 
 

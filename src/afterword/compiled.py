@@ -25,6 +25,8 @@ Array = TypeVar("Array", bound=NDArray[Any])
 # compiled code cannot allocate, so callers pass every buffer in.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
+HASH_FACTOR = 0x2545F4914F6CDD1D  # a key times this has well-mixed high bits
+
 _purposes: dict[object, str] = {}
 
 

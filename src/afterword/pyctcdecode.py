@@ -1,7 +1,6 @@
 """pyctcdecode's interface on Afterword's search, so that a program changes one import."""
 
 import json
-import math
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -16,6 +15,7 @@ from afterword.fusion.phrase_forms import texts_of
 from afterword.fusion.weights import Weights
 from afterword.lm import files
 from afterword.lm.model import NgramModel
+from afterword.lm.vocabulary import LN10
 from afterword.records import Hypothesis
 from afterword.search.decoder import CTCDecoder
 from afterword.search.pruning import MAX_NBEST, Pruning
@@ -179,7 +179,7 @@ class BeamSearchDecoderCTC:
     ) -> list[Hypothesis]:
         weights = Weights(bias=(self._decoder.weights.bias or 0) * hotword_weight / _HOTWORD_WEIGHT)
         if lm := self._language_model:
-            unknown = lm.alpha * lm.unk_score_offset * math.log(10)
+            unknown = lm.alpha * lm.unk_score_offset * LN10
             weights = replace(
                 weights, lm=lm.alpha, length=lm.beta, unknown_word=unknown, unknown_character=0.0
             )
@@ -255,13 +255,16 @@ def _as_sentence_piece(label: str) -> str:
 
 
 def _beams(best: Hypothesis, least: float) -> list[Beam]:
-    beams = []
-    for text, words, scores, _ in (best, *best.alternatives):
-        if scores.total >= least:
-            spelled, starts, ends, _ = zip(*words, strict=True) if words else ((), (), (), ())
-            frames = zip(spelled, zip(map(int, starts), map(int, ends), strict=True), strict=True)
-            beams.append((text, list(frames), scores.acoustic, scores.total))
-    return beams
+    return [
+        (
+            text,
+            [(word, (int(start), int(end))) for word, start, end, _ in words],
+            scores.acoustic,
+            scores.total,
+        )
+        for text, words, scores, _ in (best, *best.alternatives)
+        if scores.total >= least
+    ]
 
 
 def _read_object(path: Path, kinds: dict[str, Any]) -> dict[str, Any]:

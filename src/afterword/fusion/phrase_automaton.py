@@ -136,10 +136,9 @@ def build(nodes: Records, symbols: NDArray[np.uint32], entries: Records, paths: 
         start, entry = 0, 0
         for end in range(1, len(symbols) + 1):
             if symbols[end - 1] == _NEWLINE:
-                if entries[entry].plural and (entries[entry].flat or not entries[entry].weight):
-                    pass
-                elif linking:
+                wanted = not entries[entry].plural or (entries[entry].weight > 0 and not entries[entry].flat)
+                if wanted and linking:
                     _link(nodes, symbols[start:end], paths[start:end])
-                else:
+                elif wanted:
                     _insert(nodes, symbols[start:end], entries[entry], paths[start:end])
                 start, entry = end, entry + 1

@@ -47,6 +47,7 @@ _BY_SIZE = np.array(
     ],
     [(name, "<f8") for name in ("size", "share", "unpaid", "wait")],
 )
+_LOG_SIZES = np.log(_BY_SIZE["size"])
 
 
 class PhraseList(NamedTuple):
@@ -115,7 +116,7 @@ def _entries(count: int, weights: ArrayLike, list_size: float) -> Records:
     entries, size = np.zeros(count, ENTRY), math.log(max(list_size, 1))
     entries["weight"] = weights
     for name in ("share", "unpaid", "wait"):
-        entries[name] = np.interp(size, np.log(_BY_SIZE["size"]), _BY_SIZE[name])
+        entries[name] = np.interp(size, _LOG_SIZES, _BY_SIZE[name])
     return entries
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.compiled import Records, hot, index, prefetch
+from afterword.compiled import HASH_FACTOR, Records, hot, index, prefetch
 
 ROOT = 0  # the start of a word
 OUTSIDE = 1  # inside a word that is not in the trie
@@ -19,7 +19,7 @@ def table_size(nodes: int) -> int:
 @hot
 def _first_try(nodes: Records, parent: int, symbol: int) -> int:
     """Siblings lie close together."""
-    return ((parent * 0x2545F4914F6CDD1D >> 32) + symbol) & (len(nodes) - RESERVED - 1)
+    return ((parent * HASH_FACTOR >> 32) + symbol) & (len(nodes) - RESERVED - 1)
 
 
 @hot

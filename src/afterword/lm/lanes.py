@@ -7,7 +7,7 @@ in turn, each one loaded ahead and none behind a branch, which is three times as
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.compiled import Record, Records, hot, index, item, kernel, prefetch
+from afterword.compiled import HASH_FACTOR, Record, Records, hot, index, item, kernel, prefetch
 from afterword.lm.automaton import Automaton, start_state, step
 from afterword.lm.vocabulary import EMPTY_CONTEXT, START, likely_place
 
@@ -98,7 +98,7 @@ def _key(state: int, word: int) -> int:
 
 @hot
 def _entry(recent: Records, key: int) -> Record:
-    return item(recent, (key * 0x2545F4914F6CDD1D >> 40) & (len(recent) - 1))
+    return item(recent, (key * HASH_FACTOR >> 40) & (len(recent) - 1))
 
 
 @kernel("n-gram scoring")

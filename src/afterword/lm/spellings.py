@@ -6,7 +6,17 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.compiled import Records, eight_bytes, hot, index, item, kernel, prefetch, trailing_zeros
+from afterword.compiled import (
+    HASH_FACTOR,
+    Records,
+    eight_bytes,
+    hot,
+    index,
+    item,
+    kernel,
+    prefetch,
+    trailing_zeros,
+)
 
 Bytes = NDArray[np.uint8]
 
@@ -17,7 +27,6 @@ _NEWLINE, _SPACE = b"\n "
 _FIRST_HAN_LEAD, _LAST_HAN_LEAD = 0xE4, 0xE9  # the UTF-8 bytes that begin those characters
 _ONES = 0x0101010101010101
 _TOP_BITS = (_ONES << 7) - (1 << 64)
-_MIX = 0x2545F4914F6CDD1D
 _SHORT_TOKEN = np.dtype([("bytes", "<i8"), ("token", "<i8")])
 _SHORT_TOKEN_BITS = 13
 _PURPOSE = "the text reader"
@@ -81,7 +90,7 @@ def _first_try(spellings: Spellings, data: Bytes, start: int, end: int) -> int:
     slot = 0
     for i in range(start, end):
         slot = slot * 257 + item(data, i)
-    return (slot * _MIX >> 32) & (len(spellings.slots) - 1)
+    return (slot * HASH_FACTOR >> 32) & (len(spellings.slots) - 1)
 
 
 @hot
@@ -147,7 +156,7 @@ def _split(
     at, size, count = 0, 0, 1
     while at < len(data) and count < len(times):
         short, length = _short_token(data, at)
-        known = item(recent, (short * _MIX >> 64 - _SHORT_TOKEN_BITS) & (len(recent) - 1))
+        known = item(recent, (short * HASH_FACTOR >> 64 - _SHORT_TOKEN_BITS) & (len(recent) - 1))
         start, at, token = at, at + 1, LINE_END
         if length and known.bytes == short:
             at, token = start + length, known.token

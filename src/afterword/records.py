@@ -52,12 +52,31 @@ class Phrase(NamedTuple):
 
 
 class Word(NamedTuple):
-    """A recognized word. Times are seconds from the start of the audio file."""
+    """A recognized word. Times are seconds from the start of the audio file. What is not known is NaN."""
 
     word: str
     start: float
     end: float
-    confidence: float  # the probability of its least sure token; not calibrated
+    confidence: float  # unless its hypothesis is `calibrated`, the probability of its least sure token
+
+
+class Evidence(NamedTuple):
+    """What a word's confidence can be estimated from. What is not known is None."""
+
+    probability: float | None = None  # the confidence before any calibration
+    entropy: float | None = None  # of the model's least decided step in the word
+    posterior: float | None = None  # the share of the search's probability that has this word here
+    rescored: float | None = None  # the same after a second pass
+    lm: float | None = None  # its n-gram score after the words before it
+
+
+class Correction(NamedTuple):
+    """An edit that a corrector proposed."""
+
+    position: int  # of the first word that it replaces, or of the word that it goes before
+    old: str
+    new: str
+    support: str | None  # "n-best" or "audio". An edit with none was not made
 
 
 class Span(NamedTuple):
@@ -68,6 +87,7 @@ class Span(NamedTuple):
     end: float | None = None
     confidence: float | None = None
     entities: tuple[tuple[str, str], ...] = ()  # the id and type of each that it is part of
+    evidence: Evidence = Evidence()
 
 
 class Scores(NamedTuple):
@@ -84,6 +104,7 @@ class Scores(NamedTuple):
     source_lm: float = 0.0
     neural_lm: float = 0.0
     shortfall: float = 0.0  # words fewer than slow speech would have; 0 for CTC
+    second_pass: float = 0.0  # another recognizer's log-probability of the text
 
 
 class Hypothesis(NamedTuple):
@@ -93,6 +114,9 @@ class Hypothesis(NamedTuple):
     words: tuple[Word, ...]
     scores: Scores
     alternatives: tuple["Hypothesis", ...] = ()  # the runners-up, best first
+    evidence: tuple[Evidence, ...] = ()  # for each word, if any was gathered
+    calibrated: bool = False  # the words' confidences are
+    corrections: tuple[Correction, ...] = ()
 
     @property
     def nbest(self) -> tuple["Hypothesis", ...]:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from afterword.cli.confidences import show_confidence
 from afterword.cli.scoring_options import ReportOptions
 from afterword.cli.terminal import say
 from afterword.cli.wording import bounds, described, level, measure, over, p_value, percent, show_table, unit
@@ -29,6 +30,8 @@ def show_score(score: Score | DiarizationScore, report: ReportOptions) -> None:
     show_basis([score])
     _show_groups(score)
     if isinstance(score, Score):
+        if score.confidence:
+            show_confidence(score.confidence)
         show_entities([score])
         show_ladder([score])
         _show_confusions(score, report)
@@ -54,6 +57,8 @@ def figures_of(score: Score | DiarizationScore) -> dict[str, object]:
         figures |= {"B-WER": percent(score.keywords.b_wer), "U-WER": percent(score.keywords.u_wer)}
     if score.oracle:
         figures["Oracle"] = percent(score.oracle.wer)
+    if score.confidence and score.confidence.nce is not None:
+        figures["NCE"] = f"{score.confidence.nce:.3f}"
     return figures
 
 
@@ -75,8 +80,6 @@ def _show_extras(score: Score) -> None:
             f"{1000 * timing.end_error:,.0f} ms off on average; {timing.within_tolerance:.1%} of boundaries "
             f"are within {1000 * timing.tolerance:.0f} ms."
         )
-    if score.confidence and score.confidence.nce is not None:
-        say(f"The confidences have an NCE of {score.confidence.nce:.3f}.")
 
 
 def show_basis(scores: Sequence[Score | DiarizationScore]) -> None:

@@ -25,6 +25,7 @@ from afterword.fusion.advance import (
     state_of,
     weigh,
 )
+from afterword.fusion.phrases import PhraseList
 from afterword.fusion.spelling import Alphabet, Spelling, tabulate
 from afterword.fusion.weights import NO_PARTS, Parts
 from afterword.lm.automaton import step
@@ -60,6 +61,11 @@ class Characters(NamedTuple):
     starts: NDArray[np.int64]  # [labels + 1]
     columns: NDArray[np.uint32]  # by code point: its token in the spelling
     letters: NDArray[np.uint32]  # by code point: the letter that it folds to, or 0
+
+
+def addresses(lists: Sequence[PhraseList]) -> Records:
+    """The caller keeps the lists alive."""
+    return np.array([(each.nodes.ctypes.data, len(each.nodes)) for each in lists], CALLED)
 
 
 def spell_by_character(texts: Sequence[str]) -> tuple[Characters, Spelling, Alphabet]:

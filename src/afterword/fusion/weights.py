@@ -14,8 +14,9 @@ class Weights:
     + unknown_word * unknown_words + unknown_character * unknown_characters
     - ilm * ilm - source_lm * source_lm + neural_lm * neural_lm - shortfall * shortfall
 
-    The last four are for transducers and attention models. A weight left as None takes a default that suits
-    the language model and the recognizer.
+    The last four are for transducers and attention models. Rescoring starts from a first pass's total, and can
+    also add `second_pass`, another recognizer's score, and take away `first_lm`, the first pass's `lm`.
+    A weight left as None takes a default that suits the language model and the recognizer.
     """
 
     lm: float | None = None
@@ -27,6 +28,8 @@ class Weights:
     source_lm: float | None = None
     neural_lm: float | None = None
     shortfall: float | None = None
+    second_pass: float | None = None
+    first_lm: float | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -73,6 +76,9 @@ TRANSDUCER = Defaults(
 ATTENTION = Defaults(
     Parts(0.0, 0.25, 0.2, 0.0, 0.0), Parts(0.07, 0.45, 0.2, -0.5, 0.0), Parts(0.15, 1.0, 0.2, -0.5, 0.0)
 )
+
+# For another system's lists, of which nothing is known.
+SECOND_PASS = Defaults(NO_PARTS, Parts(0.05, 0.25, 0.0, 0.0, 0.0), Parts(0.25, 0.5, 0.0, 0.0, -0.1))
 
 SHORTFALL_WEIGHT = 2.0  # for attention models
 

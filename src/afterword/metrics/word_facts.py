@@ -1,18 +1,17 @@
 """Measures of what a file says about its words: their times and their confidences."""
 
-import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from afterword.metrics.corpus import Alignments
 from afterword.metrics.origins import Origins
+from afterword.records import Span
 from afterword.text.markup import SKIPPED
 
 _TOLERANCE = 0.2  # seconds
-_LEAST_PROBABILITY = (
-    1e-7  # as in sclite, so that one word given as certain does not make the measure infinite
-)
 
 
 @dataclass(frozen=True)
@@ -28,10 +27,13 @@ class Timing:
     tolerance: float = _TOLERANCE
 
 
-@dataclass(frozen=True)
-class Confidence:
-    nce: float | None  # None if every word is right, or none is
-    words: int
+class Judged(NamedTuple):
+    """One row for each normalized word of the hypotheses."""
+
+    spans: list[Span]  # that they came from
+    correct: NDArray[np.bool_]
+    utterances: NDArray[np.intp]
+    places: NDArray[np.intp]  # in the reference
 
 
 def measure_timing(alignments: Alignments, reference: Origins, hypothesis: Origins) -> Timing | None:
@@ -60,23 +62,16 @@ def measure_timing(alignments: Alignments, reference: Origins, hypothesis: Origi
     return Timing(words, *map(float, (*figures, (np.abs(both) <= _TOLERANCE + 1e-9).mean())))
 
 
-def measure_confidence(alignments: Alignments, hypothesis: Origins) -> Confidence | None:
-    """Return the normalized cross entropy, if every word has a confidence that is a probability."""
-    given, right = [], []
+def judge_words(alignments: Alignments, hypothesis: Origins) -> Judged:
+    """Mark each word of the hypotheses that came from a file's own words."""
+    rows = []
     for u, alignment in enumerate(alignments):
-        spans = hypothesis.spans[u]
-        if alignment.hypothesis and spans:
-            wrong = {edit.hypothesis for edit in alignment.edits if edit.kind != "delete"}
-            for j, source in enumerate(hypothesis.of(u, alignment.hypothesis).tolist()):
-                if alignment.hypothesis[j] != SKIPPED:
-                    given.append(spans[source].confidence)
-                    right.append(j not in wrong)
-    confidences, correct = np.array(given, np.float64), np.array(right, np.bool_)
-    if not len(confidences) or not ((confidences >= 0) & (confidences <= 1.001)).all():
-        return None
-    rate = float(correct.mean())
-    if rate in (0, 1):
-        return Confidence(None, len(correct))
-    prior = -rate * math.log(rate) - (1 - rate) * math.log(1 - rate)
-    of_the_truth = np.maximum(np.where(correct, confidences, 1 - confidences), _LEAST_PROBABILITY)
-    return Confidence(1 + float(np.log(of_the_truth).mean()) / prior, len(correct))
+        if alignment.hypothesis and (spans := hypothesis.spans[u]):
+            sources = hypothesis.of(u, alignment.hypothesis).tolist()
+            rows += [
+                (spans[sources[j]], kind == "equal", u, max(i - (kind == "insert"), 0))
+                for kind, i, j in alignment.columns()
+                if kind != "delete" and alignment.hypothesis[j] != SKIPPED
+            ]
+    correct, utterances, places = np.array([row[1:] for row in rows], np.intp).reshape(-1, 3).T
+    return Judged([row[0] for row in rows], correct.astype(np.bool_), utterances, places)

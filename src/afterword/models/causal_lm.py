@@ -2,6 +2,7 @@
 
 import collections
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +19,30 @@ _CACHE_BYTES = {"cpu": 512 << 20, "cuda": 4 << 30}
 _CHUNK_TOKENS = 120  # in half a minute of English
 
 
-class CausalLM(Pretrained):
+class CausalModel(Pretrained):
+    """A causal LM with its tokenizer. Subclasses load the network once their own checks have passed."""
+
+    def __init__(self, name: str, device: str = "auto", dtype: torch.dtype | None = None) -> None:
+        super().__init__(name, device, dtype)
+        if not is_causal(self._load(transformers.AutoConfig)):
+            raise InputError("is not a causal language model such as GPT-2", name)
+        self.tokenizer = self._load(transformers.AutoTokenizer)
+        if self.tokenizer.eos_token_id is None:
+            raise InputError("has no token for the end of a text", name)
+        self.eos: int = self.tokenizer.eos_token_id
+        self.bos: int = self.eos if self.tokenizer.bos_token_id is None else self.tokenizer.bos_token_id
+
+
+def is_causal(config: Any) -> bool:
+    """Transformers also lists Whisper's decoder, and encoders that were trained to see both ways."""
+    both_ways = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(
+        config, "is_decoder", False
+    )
+    listed = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    return listed and not (config.is_encoder_decoder or both_ways)
+
+
+class CausalLM(CausalModel):
     """Meets `NeuralLM`. A label that the LM lacks is given to it in the LM's own pieces."""
 
     def __init__(
@@ -30,15 +54,13 @@ class CausalLM(Pretrained):
         dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__(name, device, dtype)
-        if type(self._load(transformers.AutoConfig)) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
-            raise InputError("is not a causal language model such as GPT-2", name)
-        tokenizer = self._load(transformers.AutoTokenizer)
+        tokenizer = self.tokenizer
         own = {
             text: i for i, text in enumerate(label_texts(labels_of(tokenizer, len(tokenizer)), -1)) if text
         }
         texts = label_texts(labels, end)
         shared = len(own.keys() & set(texts))
-        if shared < _LEAST_SHARED * max(len(own), len(set(texts))) or tokenizer.eos_token_id is None:
+        if shared < _LEAST_SHARED * max(len(own), len(set(texts))):
             raise InputError(
                 f"splits words unlike the recognizer: they share {shared:,} tokens, of {len(own):,} and "
                 f"{len(texts):,}. Use a language model with the recognizer's tokenizer, or an n-gram model",
@@ -51,8 +73,7 @@ class CausalLM(Pretrained):
             others, tokenizer(whole, add_special_tokens=False).input_ids if whole else (), strict=True
         ):
             self.pieces[i] = pieces
-        self.eos, self.line_end = tokenizer.eos_token_id, own.get("\n")
-        self.bos = self.eos if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+        self.line_end = own.get("\n")
         self.pieces[end] = [self.eos]
         self.first_pieces = np.array([pieces[0] if pieces else -1 for pieces in self.pieces])
         self.network = self._load_network(transformers.AutoModelForCausalLM)

@@ -13,8 +13,11 @@ from afterword.errors import InputError
 from afterword.formats.scored.joining import Group
 from afterword.formats.scored.naming import one_spelling
 from afterword.grouping import rows_by
+from afterword.metrics.alignment import DELETE
 from afterword.metrics.corpus import Alignments
-from afterword.metrics.word_facts import Confidence, Timing, measure_confidence, measure_timing
+from afterword.metrics.word_facts import Judged, Timing, judge_words, measure_timing
+from afterword.metrics.confidence import Confidence, are_probabilities, measure_confidence
+from afterword.metrics.origins import Origins
 from afterword.scoring.aligner import Aligner, System, count_by_piece, origins_of
 from afterword.scoring.listed import Lists, keyword_score
 from afterword.scoring.options import ScoringOptions
@@ -81,6 +84,18 @@ class Scorer:
             aligned=alignments,
             ids=aligned.ids,
         )
+
+    def judge(self, system: System) -> tuple[Judged, NDArray[np.intp], str]:
+        """Mark the system's words. Also return each one's speaker, or what stands in, and which that is."""
+        references, aligned = self._references, self._aligner.align(system)
+        origins = origins_of(system.groups or (), self.tokenizer.for_hypotheses)
+        judged = judge_words(aligned.alignments, origins)
+        pieces = judged.utterances
+        if aligned.pieces is not None:
+            firsts = np.cumsum([0, *map(len, aligned.pieces)])
+            pieces = np.concatenate(aligned.pieces)[firsts[judged.utterances] + judged.places]
+        clusters = choose_clusters(references.speakers, references.recordings, references.pieces, 2)
+        return judged, clusters.of[pieces], clusters.kind
 
     def _summary(
         self, name: str | None, counts: _Counts, clusters: Clusters, utterances: NDArray[np.intp] | None
@@ -188,15 +203,13 @@ class Scorer:
         entities = self._lists.recall_by_type(
             alignments, self._aligner.origins if _any_word(ours, "entities") else None
         )
-        timed, confident = (
-            _any_word(ours, "end") and _any_word(theirs, "end"),
-            _any_word(theirs, "confidence"),
-        )
+        timed = _any_word(ours, "end") and _any_word(theirs, "end")
+        confident = _any_word(theirs, "confidence")
         if not (timed or confident):
             return entities, None, None
         origins = origins_of(theirs or (), self.tokenizer.for_hypotheses)
         timing = measure_timing(alignments, self._aligner.origins, origins) if timed else None
-        return entities, timing, measure_confidence(alignments, origins) if confident else None
+        return entities, timing, _confidence(alignments, origins, system) if confident else None
 
     def _notes(self) -> list[str]:
         references, options, notes = self._references, self.options, []
@@ -221,6 +234,17 @@ def _totals(aligner: Aligner, system: System) -> tuple[float, int, int]:
     alignments = aligner.align(system).alignments
     errors, words = int(alignments.counts.sum()), int(alignments.lengths.sum())
     return rate(errors, words), errors, words
+
+
+def _confidence(alignments: Alignments, origins: Origins, system: System) -> Confidence | None:
+    """Measure the confidences, if every word has one that is a probability."""
+    judged = judge_words(alignments, origins)
+    given = np.array([span.confidence for span in judged.spans], np.float64)
+    if not are_probabilities(given):
+        return None
+    marks = {each.calibrated for group in system.groups or () for each in group if each.words}
+    calibrated = False if False in marks else None if None in marks else True
+    return measure_confidence(given, judged.correct, int(alignments.counts[:, DELETE].sum()), calibrated)
 
 
 def _any_word(groups: Sequence[Group] | None, fact: str) -> bool:

@@ -190,12 +190,13 @@ def _partition(hypotheses: Records, members: NDArray[np.uint32], keep: int) -> N
 
 
 @hot
-def make_room(beam: Beam, needed: int) -> bool:
+def make_room(beam: Beam, needed: int, keep_links: bool) -> bool:
     """Whether `needed` more hypotheses and links fit, if need be after dropping unreachable links."""
     now = beam.progress[0]
     now.needed = needed
-    if now.links + needed > len(beam.links):
-        _collect_links(beam)
+    if now.links + 2 * needed > len(beam.links):
+        if not keep_links:
+            _collect_links(beam)
         if 2 * (now.links + needed) > len(beam.links):
             return False
     return needed <= len(beam.live)

@@ -55,6 +55,7 @@ class Settings(NamedTuple):
     phrase_margin: float
     nbest: int
     recombine: bool  # keep only the best of the texts that share a future
+    keep_links: bool = False  # every token that was ever tried stays in the links, for a lattice
 
 
 class _Search(NamedTuple):
@@ -113,6 +114,9 @@ def _extend(search: _Search, parent: Record, token: int, acoustic: float, only_p
     new.token, new.start, new.end, new.link = token, now.frame, now.frame + 1, now.links
     copy_token(parent, beam.links[now.links])
     now.links += 1
+    if search.settings.keep_links:
+        copy_token(new, beam.links[now.links])
+        now.links += 1
     return True
 
 
@@ -174,7 +178,7 @@ def _feed(search: _Search, frame: Frame, job: Record) -> int:
         peak_logp, top = _normalize(now, row, peak), index(frame.tokens[0])
         quiet = count == 1 and top == settings.blank
         if not quiet:
-            if not make_room(beam, now.live * (count + 1) + 1):
+            if not make_room(beam, now.live * (count + 1) + 1, settings.keep_links):
                 return NEEDS_ROOM
             begin_frame(beam)
             for k in range(count):  # the likeliest step first, so that the cutoff is tight at once
@@ -266,7 +270,7 @@ def run(jobs: Records, beam: Beam, frame: Frame, fusion: Fusion, settings: Setti
         if status != DONE:
             return status
         if job.to_finish:
-            if not make_room(beam, beam.progress[0].live + 1):
+            if not make_room(beam, beam.progress[0].live + 1, settings.keep_links):
                 return NEEDS_ROOM
             _finish(search, job_index, output)
             job.to_finish = False

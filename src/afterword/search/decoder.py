@@ -22,7 +22,11 @@ from afterword.metrics.false_alarms import Listed
 from afterword.records import Hypothesis
 from afterword.scoring.options import AnyNormalizer, ScoringOptions
 from afterword.search import ctc
-from afterword.search.frames import as_emissions
+from afterword.search.frames import as_emissions, as_log_probs
+from afterword.search.protocols import LogProbs
+from afterword.search.word_graph import word_graph
+from afterword.lattices.lattice import MARGIN, Lattice
+from afterword.fusion.texts import TextScorer
 from afterword.search.pruning import Pruning, check_nbest
 from afterword.search.results import Surface
 from afterword.search.session import NbestSession, Session
@@ -69,7 +73,7 @@ class CTCDecoder:
         if not frame_seconds > 0:
             raise InputError(f"frame_seconds must be over 0, not {frame_seconds}")
         self.frame_seconds = frame_seconds
-        texts = label_texts(self.labels, self.blank)
+        self._texts = texts = label_texts(self.labels, self.blank)
         self._surface = Surface.of(texts)
         spelling, subwords = tabulate(texts), sum(len(text.strip()) > 1 for text in texts) * 2 > len(texts)
         defaults = CTC_SUBWORDS if subwords else CTC_LETTERS
@@ -134,6 +138,25 @@ class CTCDecoder:
         report_unspellable(compiled.unspellable)
         return Stream(self._session(nbest, None), compiled, start)
 
+    def lattice(
+        self, log_probs: Any, phrases: Phrases | None = None, margin: float = MARGIN, start: float = 0.0
+    ) -> Lattice:
+        """Return the words that the search weighed, on paths within `margin` nats of the best."""
+        compiled = self._fuser.compile(phrases)
+        report_unspellable(compiled.unspellable)
+        return self.lattice_of(as_log_probs(log_probs, len(self.labels)), compiled, margin, start)
+
+    def lattice_of(self, logps: LogProbs, called: PhraseList, margin: float, start: float) -> Lattice:
+        settings = self._settings(1)._replace(recombine=not math.isinf(self.pruning.threshold), keep_links=True)
+        session = Session(self._fusion, settings, self._surface, self._fuser, self.frame_seconds, None)
+        session.run([logps], [called], finish=True)
+        graph = word_graph(session.links, logps, self._texts, self.blank, self.frame_seconds, start)
+        return graph.fused(self.text_scorer, self.weights, called, margin)
+
+    @functools.cached_property
+    def text_scorer(self) -> TextScorer:
+        return TextScorer(self._fuser)
+
     def tune(
         self,
         log_probs: Iterable[Any],
@@ -164,10 +187,10 @@ class CTCDecoder:
         found = tune_weights(decode, errors, self.weights, self._fuser.resolve, lm=bool(self.lm), bias=bias)
         return self.with_weights(found)
 
-    def _session(self, nbest: int, first_utterance: int | None) -> Session | NbestSession:
+    def _settings(self, nbest: int) -> ctc.Settings:
         check_nbest(nbest)
         pruning = self.pruning
-        settings = ctc.Settings(
+        return ctc.Settings(
             self.blank,
             int(pruning.beam),
             float(pruning.threshold),
@@ -176,8 +199,11 @@ class CTCDecoder:
             int(nbest),
             recombine=False,
         )
+
+    def _session(self, nbest: int, first_utterance: int | None) -> Session | NbestSession:
+        settings = self._settings(nbest)
         shared = self._surface, self._fuser, self.frame_seconds, first_utterance
-        if math.isinf(pruning.threshold):
+        if math.isinf(self.pruning.threshold):
             return Session(self._fusion, settings, *shared)
         best = Session(self._fusion, settings._replace(nbest=1, recombine=True), *shared)
         return best if nbest == 1 else NbestSession(best, Session(self._fusion, settings, *shared), nbest)

@@ -62,6 +62,15 @@ def as_emissions(scores: Any, width: int) -> NDArray[Any]:
     return array
 
 
+def as_log_probs(scores: Any, width: int) -> NDArray[np.float32]:
+    """The same, normalized and in float32. A frame that is no distribution becomes NaN."""
+    array = as_emissions(scores, width).astype(np.float32)
+    with np.errstate(invalid="ignore"):
+        array -= array.max(1, keepdims=True)
+        array -= np.log(np.exp(array).sum(1, keepdims=True))
+    return array
+
+
 @hot
 def locate_frame(frame: Frame, address: int, half: bool, number: int) -> int:
     """Return the address of a frame's scores as float32."""

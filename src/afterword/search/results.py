@@ -14,10 +14,9 @@ from numpy.typing import NDArray
 from afterword.compiled import Records, hot, kernel, read_only
 from afterword.fusion.rewriting import Writing
 from afterword.records import Hypothesis, Scores, Word
-from afterword.text.scripts import UNSPACED
+from afterword.text.scripts import BEFORE_UNSPACED
 
 UNSEEN_BREAK = "\x1f"  # starts a word in scripts without spaces
-_BEFORE_UNSPACED = regex.compile(rf"(?=[{UNSPACED}])(?=\p{{L}})")
 _BREAK = re.compile(f"([ {UNSEEN_BREAK}])")
 _SPACES = regex.compile(r"[\s\0-\x1f]")
 _SPACE, _APOSTROPHE = b" '"
@@ -51,7 +50,7 @@ class Surface(NamedTuple):
         marked = (
             text
             if text.isascii() and text.isprintable()
-            else _BEFORE_UNSPACED.sub(UNSEEN_BREAK, _SPACES.sub(" ", text))
+            else BEFORE_UNSPACED.sub(UNSEEN_BREAK, _SPACES.sub(" ", text))
             for text in texts
         )
         encoded = [text.encode(errors="surrogateescape") for text in marked]
@@ -107,7 +106,7 @@ def _rewritten(line: str, times: tuple[list[float], ...], writing: Writing) -> s
     edits = writing.edits(line)
     breaks = [match.start() for match in _BREAK.finditer(line)] if edits else []
     for edit in reversed(edits):
-        text = _BEFORE_UNSPACED.sub(UNSEEN_BREAK, edit.text or "").replace(" " + UNSEEN_BREAK, " ")
+        text = BEFORE_UNSPACED.sub(UNSEEN_BREAK, edit.text or "").replace(" " + UNSEEN_BREAK, " ")
         text = text.removeprefix(UNSEEN_BREAK)
         line, count = line[: edit.start] + text + line[edit.end :], len(_BREAK.findall(text)) + 1
         old = slice(bisect.bisect(breaks, edit.start), bisect.bisect(breaks, edit.end - 1) + 1)

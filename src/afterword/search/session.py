@@ -76,6 +76,10 @@ class Session:
     def writing(self, called: PhraseList) -> Writing:
         return self._fuser.writing(called, self._fusion.weights.bias != 0)
 
+    @property
+    def links(self) -> Records:
+        return self._beam.links[: self._beam.progress["links"][0]]
+
     def peek(self, since: int) -> tuple[Records, int]:
         """Return the best path's tokens from frame `since` on, and how many of them all hypotheses share."""
         tokens = np.empty(max(0, (self._frames_held or 0) - since), LINK)

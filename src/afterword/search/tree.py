@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from afterword.compiled import Records
 from afterword.fusion.advance import Fusion
-from afterword.fusion.batched import CALLED, END_OF_TEXT, FUSED, Characters, advance_each, begin
+from afterword.fusion.batched import END_OF_TEXT, FUSED, Characters, addresses, advance_each, begin
 from afterword.fusion.phrases import PhraseList
 from afterword.search.beam import LINK, NO_LINK
 from afterword.search.protocols import Indices, Proposals, Stepper, TokenLM
@@ -64,7 +64,7 @@ class Tree:
     def __init__(self, stepper: Stepper, knowledge: Knowledge, pruning: Pruning, end: int) -> None:
         self.stepper, self.pruning, self.end, self._knowledge = stepper, pruning, end, knowledge
         self.exact = math.isinf(pruning.threshold) and pruning.beam == MAX_BEAM  # so no safeguards
-        self._called = np.array([(p.nodes.ctypes.data, len(p.nodes)) for p in knowledge.called], CALLED)
+        self._called = addresses(knowledge.called)
         self._prefixes = {i + 1: i for i in range(len(self._called))}  # by hash of tokens
         self._links: list[Records] = [np.zeros(0, LINK)]
         self._link_count = 0

@@ -185,7 +185,7 @@ class Pool:
         """Return each hypothesis's utterance, where each list starts, the errors, and the signed parts."""
         keys = sorted(self._scores)
         utterance = np.array([i for i, _ in keys])
-        table = np.array([self._scores[key] for key in keys])[:, 1:]
+        table = np.array([self._scores[key] for key in keys])[:, 1 : 2 + len(_RANGES)]
         table[:, 1:] *= [each.sign for each in _RANGES.values()]
         return (
             utterance,

@@ -8,10 +8,16 @@ import regex
 # long-vowel mark, which Unicode files under no script.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
 UNSPACED_CHARACTER = regex.compile(f"[{UNSPACED}]")
+BEFORE_UNSPACED = regex.compile(rf"(?=[{UNSPACED}])(?=\p{{L}})")
 
 APOSTROPHES = "’‘ʼ`´"
 
 _SPACE_BETWEEN_UNSPACED = regex.compile(rf"(?<=[{UNSPACED}。、，！？]\p{{M}}*) (?=[{UNSPACED}])")
+
+
+def split_words(text: str) -> list[str]:
+    """Split at spaces, and before each letter of a script that has none."""
+    return (text if text.isascii() else BEFORE_UNSPACED.sub(" ", text)).split()
 
 
 def join_words(words: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from afterword.errors import InputError
 from afterword.formats import tables
-from afterword.records import Span
+from afterword.records import Evidence, Span
 
 
 class Layout(enum.Enum):
@@ -35,6 +35,11 @@ class Entry(NamedTuple):
     language: str | None = None
     columns: Mapping[str, Any] = MappingProxyType({})
     ignored: bool = False  # a stretch that is not to be scored
+
+    @property
+    def calibrated(self) -> bool | None:
+        """Whether its confidences are, if its row says."""
+        return {"true": True, "false": False}.get(str(self.columns.get("calibrated")).lower())
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,8 @@ def json_words(listed: Any) -> list[Span]:
             number(word, "start"),
             number(word, "end"),
             number(word, "confidence", "probability", "score", "conf"),
+            (),
+            Evidence._make(number(word, name) for name in Evidence._fields) if "probability" in word else Evidence(),
         )
         for word in words
     ]

@@ -1,0 +1,120 @@
+"""The word lattice that users hold."""
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from afterword.compiled import Records
+from afterword.errors import InputError
+from afterword.fusion.phrases import PhraseList
+from afterword.fusion.texts import UNBIASED, TextScorer
+from afterword.fusion.weights import Weights
+from afterword.lattices import graph, paths
+from afterword.lattices.confusion import ConfusionNetwork, confusion_network
+from afterword.lattices.expansion import expand
+from afterword.lattices.graph import NO_WORD, Values
+from afterword.lm.model import NgramModel
+from afterword.records import Hypothesis, Scores, Word
+from afterword.scoring.options import AnyNormalizer, ScoringOptions
+from afterword.text.scripts import join_words
+
+MARGIN = 12.0  # nats below the best path
+
+_CONTEXT_SLACK = 20.0  # in the LM's nats: more than one context can gain on another
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Lattice:
+    """A path's total is the sum of acoustic + lm_weight * lm + length_weight + bias over its words."""
+
+    words: Sequence[str]  # by id; the first is "", for arcs without a word
+    arcs: Records  # as `graph` describes them; each is on a whole path
+    times: Values  # of each node; NaN if unknown
+    lm_weight: float = 1.0
+    length_weight: float = 0.0
+    id: str = ""
+
+    def nbest(self, count: int = 10) -> Hypothesis:
+        """Return the best text, which holds the next best as its alternatives."""
+        if count < 1:
+            raise InputError(f"nbest must be 1 or more, not {count}")
+        found = paths.distinct_paths(self.arcs, self._scores, len(self.times))
+        best, *others = map(self._hypothesis, itertools.islice(found, count))
+        return best._replace(alternatives=tuple(others))
+
+    def oracle(
+        self,
+        reference: str,
+        normalizer: AnyNormalizer = None,
+        *,
+        language: str | None = None,
+        unit: str | None = None,
+    ) -> Hypothesis:
+        """Return a path with the fewest errors. Each of its words is normalized by itself."""
+        tokenizer = ScoringOptions(normalizer, unit, language=language).tokenizer()
+        units, (said,) = tokenizer.for_hypotheses(self.words), tokenizer([reference])
+        return self._hypothesis(paths.nearest_path(self.arcs, len(self.times), units, said))
+
+    def confusion_network(self, scale: float | None = None) -> ConfusionNetwork:
+        """Paths weigh exp(scale * total)."""
+        scores = self._scores * (self.scale if scale is None else scale)
+        return confusion_network(self.arcs, scores, self.times, self.words)
+
+    def pruned(self, margin: float) -> Self:
+        """Keep the arcs of the paths within `margin` of the best."""
+        if not margin >= 0:
+            raise InputError(f"the margin is a distance below the best score, so 0 or more, not {margin}")
+        arcs, times = graph.within(self.arcs, self._scores, self.times, margin)
+        return replace(self, arcs=arcs, times=times)
+
+    def rescored(self, lm: NgramModel, weights: Weights | None = None) -> Self:
+        """Replace the LM scores. Of `weights`, the LM's four count, and by default the lattice's own stay."""
+        return self.fused(_scorer_of(lm), self.weights_like(weights or Weights()), UNBIASED, math.inf)
+
+    def weights_like(self, weights: Weights) -> Weights:
+        """Fill in the lattice's own weights, unless it was made without an LM."""
+        if not self.arcs["lm"].any():
+            return weights
+        own = {"lm": self.lm_weight, "length": self.length_weight}
+        return replace(weights, **{name: x for name, x in own.items() if getattr(weights, name) is None})
+
+    def fused(self, scorer: TextScorer, weights: Weights, called: PhraseList, margin: float) -> Self:
+        fusion, spelled = scorer.fuser.fusion(weights), scorer.spelled([word + " " for word in self.words])
+        lm, length, *_ = fusion.weights
+        slack = min(margin, MARGIN) + _CONTEXT_SLACK * abs(lm)
+        arcs, times = expand(self.arcs, self.times, fusion, spelled, called, slack)
+        return replace(self, arcs=arcs, times=times, lm_weight=lm, length_weight=length).pruned(margin)
+
+    @property
+    def scale(self) -> float:
+        """A hybrid system's LM weight is about 15, which makes up for acoustic scores that are too sharp."""
+        return 1 / max(1.0, self.lm_weight)
+
+    @functools.cached_property
+    def _scores(self) -> Values:
+        arcs = self.arcs
+        scores: Values = arcs["acoustic"] + self.lm_weight * arcs["lm"] + arcs["bias"]
+        return scores + self.length_weight * (arcs["word"] != NO_WORD)
+
+    def _hypothesis(self, path: list[int]) -> Hypothesis:
+        arcs = self.arcs[path]
+        said = arcs[arcs["word"] != NO_WORD]
+        texts = list(map(self.words.__getitem__, said["word"].tolist()))
+        starts, ends = (self.times[said[side]].tolist() for side in ("source", "target"))
+        acoustic, lm, bias = (float(arcs[name].sum()) for name in ("acoustic", "lm", "bias"))
+        scores = Scores(float(self._scores[path].sum()), acoustic, lm, len(texts), bias, 0, 0)
+        words = tuple(map(Word, texts, starts, ends, itertools.repeat(math.nan)))
+        return Hypothesis(join_words(texts), words, scores)
+
+    def __repr__(self) -> str:
+        return f"Lattice(id={self.id!r}, nodes={len(self.times)}, arcs={len(self.arcs)})"
+
+
+@functools.lru_cache(1)
+def _scorer_of(lm: NgramModel) -> TextScorer:
+    return TextScorer.of(lm)

@@ -9,20 +9,34 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from afterword.adapt.job import Adaptation as Adaptation
     from afterword.adapt.job import adapt_model as adapt_model
+    from afterword.combining.job import combine as combine
+    from afterword.combining.job import combine_files as combine_files
+    from afterword.confidence.calibration import Calibration as Calibration
+    from afterword.confidence.job import apply_calibration as apply_calibration
+    from afterword.confidence.job import calibrate as calibrate
     from afterword.errors import AfterwordError as AfterwordError
     from afterword.errors import AfterwordWarning as AfterwordWarning
     from afterword.errors import InputError as InputError
     from afterword.fusion.weights import Weights as Weights
+    from afterword.lattices.confusion import ConfusionNetwork as ConfusionNetwork
+    from afterword.lattices.lattice import Lattice as Lattice
+    from afterword.lattices.slf import read_lattices as read_lattices
+    from afterword.lattices.slf import write_lattices as write_lattices
     from afterword.lm.model import NgramModel as NgramModel
     from afterword.lm.reshaping import mix_lms as mix_lms
     from afterword.lm.reshaping import prune_lm as prune_lm
     from afterword.recognizer import Recognizer as Recognizer
+    from afterword.records import Evidence as Evidence
     from afterword.records import Hypothesis as Hypothesis
     from afterword.records import Partial as Partial
     from afterword.records import Phrase as Phrase
     from afterword.records import Transcript as Transcript
+    from afterword.records import Update as Update
     from afterword.records import Utterance as Utterance
     from afterword.records import Word as Word
+    from afterword.rescoring.correction import Corrector as Corrector
+    from afterword.rescoring.job import rescore_files as rescore_files
+    from afterword.rescoring.rescorer import Rescorer as Rescorer
     from afterword.scoring.calls import compare as compare
     from afterword.scoring.calls import compare_files as compare_files
     from afterword.scoring.calls import normalize as normalize
@@ -35,16 +49,25 @@ if TYPE_CHECKING:
     from afterword.search.decoder import CTCDecoder as CTCDecoder
     from afterword.search.pruning import Pruning as Pruning
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 _EXPORTS = {
     "adapt.job": ("Adaptation", "adapt_model"),
+    "combining.job": ("combine", "combine_files"),
+    "confidence.calibration": ("Calibration",),
+    "confidence.job": ("apply_calibration", "calibrate"),
     "errors": ("AfterwordError", "AfterwordWarning", "InputError"),
     "fusion.weights": ("Weights",),
+    "lattices.confusion": ("ConfusionNetwork",),
+    "lattices.lattice": ("Lattice",),
+    "lattices.slf": ("read_lattices", "write_lattices"),
     "lm.model": ("NgramModel",),
     "lm.reshaping": ("mix_lms", "prune_lm"),
     "recognizer": ("Recognizer",),
-    "records": ("Hypothesis", "Partial", "Phrase", "Transcript", "Utterance", "Word"),
+    "records": ("Evidence", "Hypothesis", "Partial", "Phrase", "Transcript", "Update", "Utterance", "Word"),
+    "rescoring.correction": ("Corrector",),
+    "rescoring.job": ("rescore_files",),
+    "rescoring.rescorer": ("Rescorer",),
     "scoring.calls": ("compare", "compare_files", "normalize", "score", "score_files"),
     "scoring.comparison": ("Comparison",),
     "scoring.options": ("ScoringOptions",),

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from afterword.errors import InputError
 from afterword.formats.files import PathLike, read_text, writing
-from afterword.formats.tables import parse_json
+from afterword.formats.nbest import MAX_NBEST
 from afterword.fusion.phrase_forms import texts_of
 from afterword.fusion.weights import Weights
 from afterword.lm import files
@@ -18,7 +18,7 @@ from afterword.lm.model import NgramModel
 from afterword.lm.vocabulary import LN10
 from afterword.records import Hypothesis
 from afterword.search.decoder import CTCDecoder
-from afterword.search.pruning import MAX_NBEST, Pruning
+from afterword.search.pruning import Pruning
 
 _HOTWORD_WEIGHT = 10.0  # pyctcdecode's default, which stands for Afterword's
 _PHRASE_MARGIN = 5.0  # beyond that for other tokens
@@ -257,13 +257,13 @@ def _as_sentence_piece(label: str) -> str:
 def _beams(best: Hypothesis, least: float) -> list[Beam]:
     return [
         (
-            text,
-            [(word, (int(start), int(end))) for word, start, end, _ in words],
-            scores.acoustic,
-            scores.total,
+            each.text,
+            [(word, (int(start), int(end))) for word, start, end, _ in each.words],
+            each.scores.acoustic,
+            each.scores.total,
         )
-        for text, words, scores, _ in (best, *best.alternatives)
-        if scores.total >= least
+        for each in (best, *best.alternatives)
+        if each.scores.total >= least
     ]
 
 

@@ -3,10 +3,11 @@
 import json
 import shutil
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+from afterword.confidence.calibration import Calibration
 from afterword.errors import InputError
 from afterword.formats.files import check_parent, read_text, temporary_name, writing
 from afterword.formats.phrase_file import read_phrases
@@ -14,12 +15,14 @@ from afterword.fusion.phrase_forms import Table
 from afterword.fusion.weights import Weights
 from afterword.lm.model import NgramModel
 from afterword.records import Phrase
+from afterword.rescoring.rescorer import Stage
 from afterword.search.pruning import Pruning
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _SETTINGS, _LM, _SOURCE_LM, _PHRASES = "recipe.json", "lm.ngram", "source.ngram", "phrases.jsonl"
-_VOCABULARY = "vocabulary.jsonl"
+_VOCABULARY, _CALIBRATION = "vocabulary.jsonl", "calibration.json"
+_STAGE_LMS = {"lm": "rescoring.ngram", "source_lm": "rescoring-source.ngram"}
 _NEW_IN_VERSION_2 = {"source_lm": False, "neural_lm": None, "language": None, "prompt": ""}
 
 
@@ -36,6 +39,8 @@ class Recipe:
     language: str | None = None  # of audio that does not name its own
     prompt: str = ""
     vocabulary: tuple[str, ...] | None = None  # if set, no other word is written, except the phrases'
+    rescoring: Stage | None = None
+    calibration: Calibration | None = None
 
     @staticmethod
     def is_at(folder: Path) -> bool:
@@ -52,7 +57,13 @@ class Recipe:
                 stored, version = stored | _NEW_IN_VERSION_2, 2
             if version == 2:
                 stored, version = stored | {"vocabulary": False}, 3
+            if version == 3:
+                stored, version = stored | {"rescoring": None, "calibration": False}, 4
             if version == FORMAT_VERSION:
+                stage, is_calibrated = (
+                    stored["rescoring"] and _stage(stored["rescoring"]),
+                    stored["calibration"],
+                )
                 is_closed = stored["vocabulary"]
                 has_source, prompt = stored["source_lm"], str(stored["prompt"])
                 neural_lm, language = (stored[key] and str(stored[key]) for key in ("neural_lm", "language"))
@@ -71,6 +82,8 @@ class Recipe:
         phrases = tuple(read_phrases(folder / _PHRASES)) if has_phrases else ()
         source = NgramModel.load(folder / _SOURCE_LM) if has_source else None
         words = tuple(each.text for each in read_phrases(folder / _VOCABULARY)) if is_closed else None
+        held = [key for key in _STAGE_LMS if stage and stored["rescoring"].get(key)]
+        stage_lms: dict[str, Any] = {key: NgramModel.load(folder / _STAGE_LMS[key]) for key in held}
         return cls(
             str(model),
             lm,
@@ -83,6 +96,8 @@ class Recipe:
             language,
             prompt,
             words,
+            replace(stage, **stage_lms) if stage else None,
+            Calibration.load(folder / _CALIBRATION) if is_calibrated else None,
         )
 
     def save(self, folder: Path) -> None:
@@ -110,6 +125,8 @@ class Recipe:
             self.lm.save(folder / _LM)
         if self.source_lm:
             self.source_lm.save(folder / _SOURCE_LM)
+        if self.calibration:
+            self.calibration.save(folder / _CALIBRATION)
         for name, phrases in (
             (_PHRASES, Table.of(self.phrases).phrases()),
             (_VOCABULARY, list(map(Phrase, self.vocabulary or ()))),
@@ -130,9 +147,28 @@ class Recipe:
             "prompt": self.prompt,
             "weights": asdict(self.weights),
             "pruning": self.pruning and asdict(self.pruning),
+            "rescoring": self.rescoring and _write_stage(self.rescoring, folder),
+            "calibration": bool(self.calibration),
         }
         with writing(folder / _SETTINGS, private=True) as file:
             file.write(json.dumps(settings, indent=2).encode() + b"\n")
+
+
+def _stage(stored: dict[str, Any]) -> Stage:
+    """Return the stage without its n-gram models."""
+    neural, second = (stored[key] and str(stored[key]) for key in ("neural_lm", "second_pass"))
+    return Stage(
+        None, neural, None, second, Weights(**stored["weights"]), float(stored["scale"]), bool(stored["mbr"])
+    )
+
+
+def _write_stage(stage: Stage, folder: Path) -> dict[str, Any]:
+    settings = vars(stage) | {"weights": asdict(stage.weights)}
+    for key, name in _STAGE_LMS.items():
+        if lm := getattr(stage, key):
+            lm.save(folder / name)
+        settings[key] = bool(lm)
+    return settings
 
 
 def _phrase_line(phrase: Phrase) -> bytes:
@@ -142,7 +178,10 @@ def _phrase_line(phrase: Phrase) -> bytes:
 
 
 def files_of(folder: Path) -> list[Path]:
-    return [folder / name for name in (_SETTINGS, _LM, _SOURCE_LM, _PHRASES, _VOCABULARY)]
+    return [
+        folder / name
+        for name in (_SETTINGS, _LM, _SOURCE_LM, _PHRASES, _VOCABULARY, _CALIBRATION, *_STAGE_LMS.values())
+    ]
 
 
 def check_destination(folder: Path, inputs: Iterable[Path]) -> None:

@@ -1,5 +1,6 @@
 """A model and its decoder: audio in, transcripts out."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -13,12 +14,17 @@ from afterword.formats.sources import Source, collect_utterances
 from afterword.fusion.phrase_forms import Phrases, Table, as_list
 from afterword.fusion.weights import Weights
 from afterword.lm.model import NgramModel
-from afterword.models import DEFAULT_MODEL
+from afterword.models import DEFAULT_MODEL, model_name
 from afterword.progress import Progress
 from afterword.recipe import Recipe
 from afterword.records import Chunk, Phrase, Transcript, Utterance
+from afterword.rescoring.naming import AnyLM, sort_lms
+from afterword.rescoring.rescorer import Rescorer, Stage
+from afterword.search.pruning import check_nbest
 
 if TYPE_CHECKING:
+    from afterword.engines.ctc import CTCEngine
+    from afterword.engines.live import Live
     from afterword.models.families import Model
 
 
@@ -33,14 +39,26 @@ class Recognizer:
         keep_faint: bool = False,
     ) -> None:
         """`language` holds for all audio, whatever a manifest or the recipe says."""
-        from afterword.engines import engine_for
+        from afterword.engines.ctc import CTCEngine
+        from afterword.engines.labels import LabelEngine
+        from afterword.models.ctc import CTCModel
         from afterword.models.languages import Languages
 
         self.model, self.recipe, self._language = model, recipe, language
         self._languages = Languages(model.name, getattr(model, "languages", None))
         self._languages.code(language or recipe.language)
         self._settings = language, beam, patience, keep_faint
-        self.engine = engine_for(model, recipe, {"beam": beam, "patience": patience}, keep_faint)
+        rescorer = None
+        if recipe.rescoring:
+            rescorer = Rescorer(**vars(recipe.rescoring), language=language, device=str(model.device))
+            if rescorer.listener and rescorer.listener.rate != model.rate:
+                raise InputError(f"hears audio at another rate than {model.name}", rescorer.listener.name)
+        pruning = {name: x for name, x in (("beam", beam), ("patience", patience)) if x is not None}
+        self.engine = (
+            CTCEngine(model, recipe, rescorer, pruning, keep_faint)
+            if isinstance(model, CTCModel)
+            else LabelEngine(model, recipe, rescorer, pruning, keep_faint)
+        )
 
     @classmethod
     def load(
@@ -59,6 +77,8 @@ class Recognizer:
         neural_lm: PathLike | None = None,
         patience: float | None = None,
         keep_faint: bool = False,
+        rescore_lm: AnyLM | Sequence[AnyLM] = (),
+        second_pass: PathLike | None = None,
     ) -> Self:
         """Load a recipe, model folder or hub model. `phrases` add to a recipe's; the rest replace its own."""
         folder = Path(model)
@@ -79,22 +99,57 @@ class Recognizer:
             recipe = replace(recipe, prompt=prompt)
         if weights is not None:
             recipe = replace(recipe, weights=weights)
+        if stage := load_stage(rescore_lm, second_pass):
+            recipe = replace(recipe, rescoring=stage)
+        changes = lm, vocabulary, neural_lm, prompt, weights, beam, patience, stage
+        if recipe.calibration and any(each is not None for each in changes):
+            logging.getLogger("afterword").warning(
+                "The recipe's calibration is for its own settings, so confidences are raw."
+            )
+            recipe = replace(recipe, calibration=None)
         return cls(load_model(recipe.model, device), recipe, language, beam, patience, keep_faint)
 
-    def transcribe(self, audio: Source | Iterable[Source], nbest: int = 1) -> list[Transcript]:
+    def transcribe(
+        self, audio: Source | Iterable[Source], nbest: int = 1, lattices: bool = False
+    ) -> list[Transcript]:
         """Transcribe audio files, folders and manifests. An unreadable file warns, and has an `error`."""
         sources = [audio] if isinstance(audio, str | os.PathLike | Utterance) else audio
-        transcripts = list(self.transcripts(collect_utterances(sources), nbest))
+        transcripts = list(self.transcripts(collect_utterances(sources), nbest, lattices=lattices))
         for transcript in transcripts:
             if transcript.error:
                 warn(transcript.error)
         return transcripts
 
     def transcripts(
-        self, utterances: Sequence[Utterance], nbest: int = 1, progress: Progress | None = None
+        self,
+        utterances: Sequence[Utterance],
+        nbest: int = 1,
+        progress: Progress | None = None,
+        lattices: bool = False,
     ) -> Iterator[Transcript]:
         """Yield the transcripts in order, as they are finished."""
-        return self.engine.transcripts(self.listen(utterances, "Transcribing", progress), nbest)
+        if lattices:
+            self._ctc_engine("lattices")
+        return self.engine.transcripts(self.listen(utterances, "Transcribing", progress), nbest, lattices)
+
+    def stream(self, utterance: Utterance | None = None, nbest: int = 1) -> "Live":
+        """Begin a recording that will be fed as it arrives. `utterance` gives its id and phrases."""
+        from afterword.engines.live import Live
+
+        utterance = utterance or Utterance("stream")
+        check_nbest(nbest)
+        return Live(
+            self._ctc_engine("streaming"), replace(utterance, language=self._language_of(utterance)), nbest
+        )
+
+    def _ctc_engine(self, job: str) -> "CTCEngine":
+        from afterword.engines.ctc import CTCEngine
+
+        if not isinstance(self.engine, CTCEngine):
+            raise InputError(
+                f"is not a CTC model. For {job} use one, such as nvidia/parakeet-ctc-0.6b", self.model.name
+            )
+        return self.engine
 
     def listen(
         self, utterances: Sequence[Utterance], task: str, progress: Progress | None
@@ -109,7 +164,9 @@ class Recognizer:
 
     def check_languages(self, utterances: Iterable[Utterance]) -> None:
         for utterance in utterances:
-            self._language_of(utterance)
+            language = self._language_of(utterance)
+            if (rescorer := self.engine.rescorer) and rescorer.listener:
+                rescorer.listener.languages.code(language, utterance.id)
 
     def _language_of(self, utterance: Utterance) -> str | None:
         if self._language or not utterance.language:
@@ -132,13 +189,14 @@ def load_model(name: str, device: str) -> "Model":
     return families.load_model(name, device)
 
 
-def model_name(model: PathLike) -> str:
-    """Return a name that holds from any working folder."""
-    return str(Path(model).resolve()) if Path(model).is_dir() else os.fspath(model)
-
-
 def load_lm(lm: NgramModel | PathLike) -> NgramModel:
     return lm if isinstance(lm, NgramModel) else NgramModel.load(lm)
+
+
+def load_stage(lms: AnyLM | Sequence[AnyLM], second_pass: PathLike | None) -> Stage | None:
+    lm, neural_lm = sort_lms(lms)
+    listener = None if second_pass is None else model_name(second_pass)
+    return Stage(lm, neural_lm, None, listener) if lm or neural_lm or listener else None
 
 
 def load_phrases(phrases: Phrases | PathLike | None, carriers: Sequence[str] = ()) -> tuple[Phrase, ...]:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from afterword.lattices.lattice import Lattice
+
 
 @dataclass(frozen=True, slots=True)
 class Utterance:
@@ -105,6 +107,7 @@ class Scores(NamedTuple):
     neural_lm: float = 0.0
     shortfall: float = 0.0  # words fewer than slow speech would have; 0 for CTC
     second_pass: float = 0.0  # another recognizer's log-probability of the text
+    first_lm: float = 0.0  # after rescoring, the first pass's `lm`
 
 
 class Hypothesis(NamedTuple):
@@ -133,6 +136,16 @@ class Partial(NamedTuple):
     stable_words: int  # how many of `words` are in `stable`
 
 
+class Update(NamedTuple):
+    """The text of the stretch that is being spoken. It replaces the one before, unless that was `final`."""
+
+    text: str
+    final: bool
+    start: float
+    end: float
+    hypothesis: Hypothesis | None = None  # if it is final
+
+
 @dataclass(frozen=True, slots=True)
 class Transcript:
     """What became of one utterance: a hypothesis, or the reason why there is none."""
@@ -140,6 +153,7 @@ class Transcript:
     utterance: Utterance
     hypothesis: Hypothesis | None
     error: str | None = None
+    lattice: "Lattice | None" = None  # if one was asked for
 
     @property
     def id(self) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from afterword.adapt.holdout import Split, split
 from afterword.adapt.leaks import found_in
 from afterword.adapt.trial import Trial, Tuning
+from afterword.confidence.calibration import FEWEST_OF_EACH, CalibrationFit
 from afterword.errors import InputError, some, warn
 from afterword.formats.files import PathLike, as_paths
 from afterword.formats.manifest import read_manifest
@@ -20,10 +21,12 @@ from afterword.lm.training import check_order
 from afterword.lm.units import Unit
 from afterword.metrics.changes import WordChange
 from afterword.metrics.false_alarms import FalseAlarms
+from afterword.models import model_name
 from afterword.progress import Progress
 from afterword.recipe import Recipe, check_destination
-from afterword.recognizer import Recognizer, load_lm, load_model, load_phrases, load_vocabulary, model_name
+from afterword.recognizer import Recognizer, load_lm, load_model, load_phrases, load_stage, load_vocabulary
 from afterword.records import Utterance
+from afterword.rescoring.naming import AnyLM, listed
 from afterword.scoring.comparison import Comparison
 from afterword.scoring.options import ScoringOptions
 from afterword.scoring.references import References, speakers_of
@@ -49,6 +52,8 @@ class Adaptation(Comparison[Score]):
     over_beam: Comparison[Score] | None = None  # against a plain beam search, unless the model is CTC
     false_alarms: FalseAlarms | None = None  # if there are phrases
     text_share: float | None = None  # the text's weight in its mixture with a given LM
+    rescoring_weights: Weights | None = None  # if the recipe has a second pass
+    calibration: CalibrationFit | None = None  # on dev; the adapted system's `confidence` is on test
 
 
 def adapt_model(
@@ -65,6 +70,8 @@ def adapt_model(
     source_text: PathLike | Sequence[PathLike] = (),
     neural_lm: PathLike | None = None,
     prompt: str = "",
+    rescore_lm: AnyLM | Sequence[AnyLM] = (),
+    second_pass: PathLike | None = None,
     order: int = 4,
     scoring: ScoringOptions | None = None,
     columns: Sequence[str] | None = None,
@@ -79,7 +86,19 @@ def adapt_model(
     if scoring.metric not in (None, "wer") or scoring.uem:
         raise InputError("adapt measures plain WER, over whole utterances")
     check_order(order)
-    given = (model, dev, test, lm, phrases, vocabulary, neural_lm, *texts, *sources)
+    given = (
+        model,
+        dev,
+        test,
+        lm,
+        phrases,
+        vocabulary,
+        neural_lm,
+        second_pass,
+        *texts,
+        *sources,
+        *listed(rescore_lm),
+    )
     check_destination(Path(output), [Path(path) for path in given if isinstance(path, str | os.PathLike)])
 
     # Everything that can be wrong with the inputs is found before the model listens.
@@ -91,11 +110,12 @@ def adapt_model(
         vocabulary=load_vocabulary(vocabulary),
         neural_lm=None if neural_lm is None else model_name(neural_lm),
         prompt=prompt,
+        rescoring=load_stage(rescore_lm, second_pass),
     )
     labelled = _labelled(dev, scoring, columns)
     sets = split(labelled, None if test is None else _labelled(test, scoring, columns), Path(dev))
     given_lists = recipe.phrases or recipe.vocabulary or any(each.phrases for each in sets.dev)
-    if not (texts or recipe.lm or given_lists or neural_lm or prompt):
+    if not (texts or recipe.lm or given_lists or neural_lm or prompt or recipe.rescoring):
         raise InputError("there is nothing to adapt with. Give text, a language model or phrases")
     if not scoring.keywords and all(utterance.keywords is None for utterance in sets.test):
         scoring = replace(scoring, keywords=[phrase.text for phrase in recipe.phrases])
@@ -140,6 +160,12 @@ def adapt_model(
                 "the second row is a plain beam search" if over_beam else "both rows show the model as it was"
             )
             trial.notes.append(f"No adapted system was tested: {rows}.")
+    if fit := trial.calibrations[keep]:
+        recipe = replace(recipe, calibration=fit.calibration)
+    else:
+        trial.notes.append(
+            f"Confidences are not calibrated: that takes {FEWEST_OF_EACH} wrong words in the dev set."
+        )
     recipe.save(Path(output))
     return Adaptation(
         comparison.systems,
@@ -147,6 +173,8 @@ def adapt_model(
         over_beam=over_beam,
         false_alarms=alarms,
         text_share=text_share,
+        rescoring_weights=recipe.rescoring.weights if recipe.rescoring else None,
+        calibration=fit,
         recipe=os.fspath(output),
         adapted=keep,
         weights=recipe.weights if keep else None,

@@ -7,21 +7,29 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from afterword.adapt.spool import Spool
+from afterword.confidence.calibration import CalibrationFit, spans_of
+from afterword.confidence.job import fit_on
 from afterword.errors import InputError, warn
+from afterword.formats.scored.entries import Entry
 from afterword.fusion.phrase_forms import texts_of
 from afterword.metrics.changes import WordChange, changed_words
+from afterword.metrics.counts import ErrorCounter
 from afterword.metrics.false_alarms import FalseAlarms, Listed, false_alarms
 from afterword.progress import Progress
 from afterword.recipe import Recipe
 from afterword.recognizer import Recognizer
-from afterword.records import Utterance
+from afterword.records import Transcript, Utterance
 from afterword.scoring.aligner import System
 from afterword.scoring.comparison import Comparison, compare_scores
 from afterword.scoring.options import ScoringOptions
 from afterword.scoring.references import References
 from afterword.scoring.results import Score
 from afterword.scoring.scorer import Scorer
+from afterword.search.joining import NOTHING
+from afterword.search.risk import clearly_fewer
 
 _LEAST_EVIDENCE = 1.28  # standard errors of gain on dev; tuning finds less than this in pure noise
 
@@ -47,6 +55,7 @@ class Trial:
         self.recognizer, self._scoring, self._progress = recognizer, scoring, progress
         self.notes = list(notes)
         self.failures: list[str] = []
+        self.calibrations: dict[bool, CalibrationFit | None] = {}  # by whether the recognizer is adapted
 
     def tune(self, dev: Sequence[Utterance], path: Path) -> tuple[Tuning, bool]:
         """Give the recognizer tuned weights. Return what they did on dev, and whether that is a real gain."""
@@ -57,13 +66,24 @@ class Trial:
             self._progress.begin("Tuning the weights")
             scorer = Scorer(References.of_utterances(dev, scoring, path), scoring)
             engine.tune(chunks, scorer.texts, scorer.tokenizer)
-            greedy, beam = engine.baselines(chunks)
-            after = scorer.score(System([each.text for each in engine.transcripts(chunks)]))
-        unadapted = scorer.score(System(greedy))
-        before = scorer.score(System(beam)) if beam else unadapted  # what a recipe must improve on
+            greedy, default, searched = engine.baselines(chunks)
+            adapted = (
+                self._with_second_pass(chunks, scorer)
+                if engine.rescorer
+                else list(engine.transcripts(chunks))
+            )
+        unadapted, after = (scorer.score(System(texts)) for texts in (greedy, _texts(adapted)))
+        before = (
+            scorer.score(System(_texts(default))) if searched else unadapted
+        )  # what a recipe must improve on
+        for is_adapted, transcripts in ((False, default), (True, adapted)):
+            system = _system(transcripts)
+            self.calibrations[is_adapted] = fit_on(
+                scorer, system, [entry.words for (entry,) in system.groups or ()]
+            )
         weights = engine.decoder.weights
         if recipe.source_lm and not weights.source_lm:
-            why = "it gained nothing on the dev set" if beam else "a CTC model has no prior to remove"
+            why = "it gained nothing on the dev set" if searched else "a CTC model has no prior to remove"
             self.notes.append(f"The source text is not used: {why}.")
         if after.keywords and not after.keywords.reference_words and recipe.phrases:
             self.notes.append(
@@ -78,18 +98,38 @@ class Trial:
         tuning = Tuning(len(dev), before.reference_words, unadapted.errors, after.errors)
         return tuning, bool(gains.sum() > _LEAST_EVIDENCE * noise)
 
+    def _with_second_pass(self, chunks: Spool, scorer: Scorer) -> list[Transcript]:
+        """Tune the second pass, and drop it unless it clearly saves errors: it takes time on every use."""
+        engine = self.recognizer.engine
+        self._progress.begin("Tuning the second pass")
+        errors = ErrorCounter(scorer.texts, scorer.tokenizer)
+        rescored, rescorer = engine.tune_second_pass(chunks, errors), engine.rescorer
+        engine.rescorer = None
+        first = list(engine.transcripts(chunks))
+        if clearly_fewer(*(np.array(errors.of(list(enumerate(_texts(each))))) for each in (rescored, first))):
+            engine.rescorer = rescorer
+            return rescored
+        self.notes.append("The second pass gained nothing clear on the dev set, so it is left out.")
+        return first
+
     def judge(self, test: Sequence[Utterance], path: Path, adapted: bool) -> Judgement:
         engine = self.recognizer.engine
         with closing(Spool()) as chunks:
             heard = self._hear(test, chunks, "Listening to the test set", path)
             self._progress.begin("Decoding the test set")
-            greedy, beam = engine.baselines(chunks)
-            new = [each.text for each in engine.transcripts(chunks)] if adapted else beam or greedy
+            greedy, default, searched = engine.baselines(chunks)
+            found = list(engine.transcripts(chunks)) if adapted else default
+        if fit := self.calibrations[adapted]:
+            found = [
+                replace(each, hypothesis=each.hypothesis and fit.calibration.apply(each.hypothesis))
+                for each in found
+            ]
+        new, beam = _texts(found), _texts(default) if searched else None
         scorer, gain = (
             Scorer(References.of_utterances(heard, self._scoring, path), self._scoring),
             self._scoring.gain,
         )
-        before, after = scorer.score(System(greedy, "unadapted")), scorer.score(System(new, "adapted"))
+        before, after = scorer.score(System(greedy, "unadapted")), scorer.score(_system(found, "adapted"))
         over_beam = compare_scores([scorer.score(System(beam, "beam search")), after], gain) if beam else None
         changes = changed_words(before.aligned or (), after.aligned or ())
         alarms = self._false_alarms(heard, scorer, greedy, new)
@@ -126,6 +166,7 @@ class Trial:
             source_lm=recipe.source_lm if weights.source_lm else None,
             neural_lm=recipe.neural_lm if weights.neural_lm else None,
             language=recipe.language or engine.language,
+            rescoring=engine.rescorer.used_stage if engine.rescorer else None,
         )
 
     def _hear(self, utterances: Sequence[Utterance], chunks: Spool, task: str, path: Path) -> list[Utterance]:
@@ -143,3 +184,16 @@ class Trial:
         if not heard:
             raise InputError("none of the audio needed from it could be read", path)
         return heard
+
+
+def _texts(transcripts: Sequence[Transcript]) -> list[str]:
+    return [each.text for each in transcripts]
+
+
+def _system(transcripts: Sequence[Transcript], name: str | None = None) -> System:
+    """With their words, so that the confidences are scored too."""
+    found = (each.hypothesis or NOTHING for each in transcripts)
+    entries = (
+        Entry("", best.text, words=spans_of(best), columns={"calibrated": best.calibrated}) for best in found
+    )
+    return System(_texts(transcripts), name, list(zip(entries)))

@@ -46,7 +46,7 @@ def stretches(
         held = np.concatenate(read)
         speech = detect(held[:longest], rate)
         final = len(held) <= longest
-        cut = len(speech) if final else _cut(speech[: longest // hop])
+        cut = len(speech) if final else best_cut(speech[: longest // hop])
         first, last = _without_edges(speech[:cut])
         covers = min(cut * hop, len(held))
         yield Stretch(
@@ -57,7 +57,7 @@ def stretches(
         held, position = held[covers:], position + covers
 
 
-def _spoken(speech: Probabilities) -> NDArray[np.intp]:
+def spoken_frames(speech: Probabilities) -> NDArray[np.intp]:
     """Return the frames that hold speech."""
     return np.flatnonzero(_smoothed(speech, 4)[: len(speech)] >= _SPEECH)
 
@@ -72,9 +72,9 @@ def runs(flags: NDArray[np.bool_]) -> NDArray[np.intp]:
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
 
-def _cut(speech: Probabilities) -> int:
+def best_cut(speech: Probabilities) -> int:
     """Choose the frame at which a full window ends."""
-    frames = _spoken(speech)
+    frames = spoken_frames(speech)
     start = frames[0] if len(frames) else len(speech)
     if start > _LONG_PAUSE_FRAMES:  # the next window starts with the speech, to hold as much as it can
         return int(start) - _MARGIN_FRAMES
@@ -85,7 +85,7 @@ def _cut(speech: Probabilities) -> int:
 
 
 def _without_edges(speech: Probabilities) -> tuple[int, int]:
-    frames = _spoken(speech)
+    frames = spoken_frames(speech)
     if not len(frames):
         return 0, 0
     first, last = int(frames[0]), int(frames[-1]) + 1

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from afterword.cli.confidences import summarize_confidence
 from afterword.cli.figures import figures_of, headline, show_basis, show_entities, show_ladder, show_worst
 from afterword.cli.scoring_options import ReportOptions
 from afterword.cli.terminal import say
@@ -17,6 +18,7 @@ from afterword.scoring.results import Score, rate
 
 if TYPE_CHECKING:
     from afterword.adapt.job import Adaptation
+    from afterword.fusion.weights import Weights
 
 _CHANGES_SHOWN = 10
 _PAIRS_IN_WORDS = 3
@@ -81,19 +83,31 @@ def show_adaptation(result: "Adaptation", report: ReportOptions) -> None:
         )
         for phrase, times, ids in alarms.phrases[:_CHANGES_SHOWN]:
             say(f"  {phrase}{f' (x{times})' * (times > 1)} in {some(ids, 3)}")
+    if result.calibration and (confidence := result.systems[-1].confidence):
+        summarize_confidence(confidence)
     tuning = result.tuning
     say(
         f"\nTuned on {counted(tuning.utterances, 'other utterance')}, where errors went from "
         f"{tuning.unadapted_errors:,} to {tuning.adapted_errors:,}."
     )
     if result.weights:
-        used = {name: value for name, value in asdict(result.weights).items() if value}
-        say("Weights: " + ", ".join(f"{name} {value:.2f}" for name, value in used.items()))
+        show_weights(result.weights)
+    if result.rescoring_weights:
+        show_weights(result.rescoring_weights, title="Second pass")
     if result.text_share is not None:
         say(f"The language model is {result.text_share:.0%} the text's, and the rest the given one's.")
     for note in result.notes:
         say(note)
     say(f"To use it: afterword transcribe AUDIO --model {shlex.quote(result.recipe)}")
+
+
+def show_weights(weights: "Weights", scale: float = 1, title: str = "Weights") -> None:
+    used = [
+        f"{name} {value:.2f}" if abs(value) >= 0.05 else f"{name} {value:.2g}"
+        for name, value in asdict(weights).items()
+        if value
+    ]
+    say(f"{title}: {', '.join(used) or 'all 0'}" + (f"; scale {scale:.3g}" if scale != 1 else ""))
 
 
 def _show_pair(pair: Pair) -> None:

@@ -6,6 +6,7 @@ from afterword.cli.terminal import say
 from afterword.cli.wording import show_table
 
 if TYPE_CHECKING:
+    from afterword.confidence.calibration import CalibrationFit
     from afterword.metrics.confidence import Confidence
 
 _USUAL_REVIEW = 0.1
@@ -24,9 +25,22 @@ def summarize_confidence(confidence: "Confidence") -> None:
     if confidence.review:
         usual = min(confidence.review, key=lambda each: abs(each.reviewed - _USUAL_REVIEW))
         say(
-            f"Review the {usual.reviewed:.0%} least sure words to catch {usual.caught:.0%} of the wrong ones. "
-            f"That is {usual.errors_caught:.0%} of all errors, deletions included."
+            f"Review the {usual.reviewed:.0%} least sure words to catch {usual.caught:.0%} of the wrong "
+            f"ones. That is {usual.errors_caught:.0%} of all errors, deletions included."
         )
+
+
+def show_fit(fit: "CalibrationFit") -> None:
+    rows = {"raw": fit.raw, **fit.methods}
+    show_table(
+        ["Method", *measures_of(fit.raw)],
+        ([name, *measures_of(each).values()] for name, each in rows.items()),
+    )
+    say(
+        f"Cross-validated over {fit.clusters:,} {fit.held_out}, "
+        f"on {fit.raw.words:,} words of which {fit.raw.wrong:,} are wrong."
+    )
+    say(f"Chosen: {fit.method}.", "bold")
 
 
 def show_confidence(confidence: "Confidence") -> None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from afterword import __version__
-from afterword.cli import lm, recognize, scoring
+from afterword.cli import lm, passes, recognize, scoring
 from afterword.cli.terminal import note
 from afterword.errors import AfterwordError, AfterwordWarning
 
@@ -21,6 +21,9 @@ app.command()(recognize.transcribe)
 app.command()(scoring.score)
 app.command()(scoring.compare)
 app.command()(scoring.normalize)
+app.command()(passes.rescore)
+app.command()(passes.combine)
+app.command()(passes.calibrate)
 app.add_typer(lm.app, name="lm")
 
 _LIST_OPTIONS = ("--text", "--source-text", "--prune", "--weights")

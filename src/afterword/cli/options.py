@@ -34,6 +34,21 @@ Carriers = Annotated[
 Vocabulary = Annotated[
     Path | None, Option(help="Write only these words, one a line, and the phrases.", metavar="FILE")
 ]
+RescoreLm = Annotated[
+    list[str] | None,
+    Option(
+        help="Rescore with an n-gram model or a causal LM. Repeat it for one of each.", metavar="FILE|NAME"
+    ),
+]
+SecondPass = Annotated[
+    str | None, Option(help="Rescore against the audio with a model such as Whisper.", metavar="NAME")
+]
+Lattices = Annotated[
+    Path | None, Option(help="Also write HTK lattices: a folder, or one .slf file.", metavar="PATH")
+]
+TranscriptFile = Annotated[
+    Path | None, Option("--output", "-o", help="A .jsonl, .txt, .ctm, .srt or .vtt file.", metavar="FILE")
+]
 
 Normalizer = Annotated[
     str | None,
@@ -45,6 +60,10 @@ Normalizer = Annotated[
 Language = Annotated[str | None, Option(help="Such as en. Default: the language column.", metavar="CODE")]
 Columns = Annotated[
     str | None, Option(help="The columns of references without a header, such as id,text.", metavar="NAMES")
+]
+HypColumns = Annotated[
+    str | None,
+    Option(help="The columns of hypotheses without a header, such as id,score,text.", metavar="NAMES"),
 ]
 
 

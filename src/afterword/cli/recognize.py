@@ -1,5 +1,6 @@
 """`adapt` and `transcribe`."""
 
+import collections
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,10 +11,11 @@ from typer import Argument, Exit, Option
 from afterword.cli import options
 from afterword.cli.scoring import check_gates, present
 from afterword.cli.scoring_options import PairOptions, ReportOptions, WordOptions, scoring_options
-from afterword.cli.terminal import ProgressBar, harmless, note
-from afterword.errors import counted
+from afterword.cli.terminal import ProgressBar, note
+from afterword.cli.transcripts import STANDARD_INPUT, print_transcripts, streamed
+from afterword.errors import InputError, counted, needs_extra
 from afterword.models import DEFAULT_MODEL
-from afterword.records import Transcript
+from afterword.records import Transcript, Utterance
 
 
 @options.with_groups
@@ -40,6 +42,8 @@ def adapt(
     ] = None,
     neural_lm: options.NeuralLm = None,
     prompt: options.Prompt = None,
+    rescore_lm: options.RescoreLm = None,
+    second_pass: options.SecondPass = None,
     order: options.Order = 4,
     device: options.Device = "auto",
     words: WordOptions,
@@ -64,6 +68,8 @@ def adapt(
             source_text=source_text or (),
             neural_lm=neural_lm,
             prompt=prompt or "",
+            rescore_lm=rescore_lm or (),
+            second_pass=second_pass,
             order=order,
             scoring=scoring_options(words, report, pairs=pairs),
             columns=options.column_names(words.columns),
@@ -89,6 +95,21 @@ def transcribe(
     carrier: options.Carriers = None,
     vocabulary: options.Vocabulary = None,
     neural_lm: options.NeuralLm = None,
+    rescore_lm: options.RescoreLm = None,
+    second_pass: options.SecondPass = None,
+    stream: Annotated[
+        bool,
+        Option("--stream", help="Print partial text as it comes, and final text at each pause. For CTC."),
+    ] = False,
+    rate: Annotated[
+        int,
+        Option(
+            min=4000,
+            max=384_000,
+            help="Of raw 16-bit mono audio, with --stream and - as AUDIO.",
+            metavar="HZ",
+        ),
+    ] = 16_000,
     language: Annotated[
         str | None,
         Option(help="Such as en. Default: the language column, the recipe's, or detected.", metavar="CODE"),
@@ -103,30 +124,35 @@ def transcribe(
     ] = False,
     nbest: Annotated[int, Option(min=1, max=10_000, help="Hypotheses to write in .jsonl.", metavar="N")] = 1,
     device: options.Device = "auto",
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="A .jsonl, .txt, .ctm, .srt or .vtt file.", metavar="FILE")
-    ] = None,
+    lattices: options.Lattices = None,
+    output: options.TranscriptFile = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON Lines on a terminal too.")] = False,
 ) -> None:
     """Transcribe audio. Without -o it prints text on a terminal, and JSON Lines into a pipe."""
+    arriving = None
+    if STANDARD_INPUT in audio:
+        if not stream or len(audio) > 1 or sys.stdin.isatty():
+            raise InputError("- stands for raw audio from a pipe. Give it alone, with --stream")
+        with needs_extra("models"):
+            from afterword.audio.arriving import Arriving
+        arriving = Arriving(sys.stdin.fileno(), rate)
+    if stream and lattices:
+        raise InputError("--stream writes no lattices. Leave out one of the two")
     from afterword.formats import transcripts
-    from afterword.formats.files import check_output, writing
+    from afterword.formats.files import check_output, plain_suffix
     from afterword.formats.sources import collect_utterances
+    from afterword.lattices import slf
     from afterword.recipe import files_of
     from afterword.recognizer import Recognizer
 
-    utterances = collect_utterances(audio)
+    utterances = [Utterance("stream")] if arriving else collect_utterances(audio)
+    given = [*audio, lm, phrases, vocabulary, *map(Path, rescore_lm or ()), *files_of(Path(model))]
+    inputs = list(filter(None, [*given, *(utterance.audio for utterance in utterances)]))
     if output:
         write = transcripts.writer_for(output, utterances)
-        inputs = [
-            *audio,
-            lm,
-            phrases,
-            vocabulary,
-            *files_of(Path(model)),
-            *(utterance.audio for utterance in utterances),
-        ]
-        check_output(output, filter(None, inputs))
+        check_output(output, inputs)
+    if lattices:
+        slf.check_destination(lattices, [utterance.id for utterance in utterances], inputs)
     failures = []
 
     def readable(results: Iterable[Transcript]) -> Iterator[Transcript]:
@@ -154,16 +180,23 @@ def transcribe(
             neural_lm=neural_lm,
             patience=patience,
             keep_faint=keep_faint,
+            rescore_lm=rescore_lm or (),
+            second_pass=second_pass,
         )
-        results = readable(recognizer.transcripts(utterances, nbest, progress))
-        if output:
-            with writing(output) as file:
-                file.writelines(line.encode(errors="backslashreplace") for line in write(results))
-        elif sys.stdout.isatty() and not as_json and nbest == 1:
-            sys.stdout.writelines(map(harmless, transcripts.text_lines(results, len(utterances) > 1)))
+        if stream:
+            results = readable(streamed(recognizer, utterances, nbest, as_json, arriving))
         else:
-            for line in transcripts.manifest_lines(results, None):
-                print(line, end="", flush=True)
+            results = readable(recognizer.transcripts(utterances, nbest, progress, bool(lattices)))
+        if lattices:
+            results = slf.writing_lattices(results, lattices)
+        if output:
+            transcripts.write_lines(write(results), output)
+        elif stream:
+            collections.deque(results, 0)
+        else:
+            print_transcripts(results, len(utterances) > 1, as_json or nbest > 1)
+    if output and plain_suffix(output) == ".ctm" and not recognizer.recipe.calibration:
+        note("The confidences are not calibrated. adapt and calibrate can do that.")
     if failures:
         note(f"{len(failures):,} of {counted(len(utterances), 'utterance')} could not be read.", "red")
         raise Exit(1)

@@ -60,7 +60,7 @@ class WordOptions:
 
 @dataclass(frozen=True)
 class FileOptions:
-    hyp_columns: Annotated[str | None, Option(help="The same for hypotheses.", metavar="NAMES")] = None
+    hyp_columns: options.HypColumns = None
     metric: Annotated[
         str | None,
         Option(help="wer, cpwer, tcpwer, orcwer or der. Default: der for RTTM, else wer.", metavar="NAME"),

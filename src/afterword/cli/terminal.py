@@ -6,6 +6,7 @@ import sys
 import time
 from typing import TYPE_CHECKING, Any, Self
 
+from afterword.errors import counted
 from afterword.progress import Progress
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def print_json(value: Any) -> None:
 
 
 class ProgressBar(Progress):
-    """A line per task. Listening also gets a bar on a terminal, or a line every half minute in a log."""
+    """A line per task. A long one also gets a bar on a terminal, or a line every half minute in a log."""
 
     def __init__(self) -> None:
         self._bar: progress.Progress | None = None
@@ -57,14 +58,20 @@ class ProgressBar(Progress):
         self._bar = None
 
     def begin(self, task: str, seconds_of_audio: float | None = None) -> None:
+        minutes, seconds = divmod(round(seconds_of_audio or 0), 60)
+        self._begin(task, seconds_of_audio, f"{minutes // 60}:{minutes % 60:02}:{seconds:02} of audio")
+
+    def begin_counting(self, task: str, texts: int) -> None:
+        self._begin(task, texts, counted(texts, "text"))
+
+    def _begin(self, task: str, total: float | None, size: str) -> None:
         from rich import progress
 
         self.__exit__()
-        if not seconds_of_audio:
+        if not total:
             note(task)
             return
-        minutes, seconds = divmod(round(seconds_of_audio), 60)
-        note(f"{task} ({minutes // 60}:{minutes % 60:02}:{seconds:02} of audio)")
+        note(f"{task} ({size})")
         terminal = console(stderr=True)
         self._bar = progress.Progress(
             progress.BarColumn(),
@@ -76,14 +83,14 @@ class ProgressBar(Progress):
             refresh_per_second=2,
             disable=not terminal.is_terminal,
         )
-        self._bar.add_task(task, total=seconds_of_audio)
+        self._bar.add_task(task, total=total)
         self._bar.start()
         self._logged = time.monotonic()
 
-    def advance(self, seconds_of_audio: float) -> None:
+    def advance(self, amount: float) -> None:
         if self._bar:
             task = self._bar.tasks[0]
-            self._bar.advance(task.id, seconds_of_audio)
+            self._bar.advance(task.id, amount)
             if self._bar.disable and time.monotonic() - self._logged > _LOG_SECONDS:
                 note(f"  {task.percentage:.0f}%")
                 self._logged = time.monotonic()

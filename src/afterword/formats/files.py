@@ -36,6 +36,13 @@ def files_under(folder: Path) -> list[Path]:
     return sorted(p for p in paths if not any(part.startswith(".") for part in p.relative_to(folder).parts))
 
 
+def files_in(paths: Iterable[PathLike]) -> list[Path]:
+    """List the files that are named, and those in the folders that are."""
+    return [
+        file for each in map(Path, paths) for file in (files_under(each) if os.path.isdir(each) else [each])
+    ]
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[IO[bytes]]:
     """Open a file, decompressing by extension. Failures become an `InputError` that names it."""

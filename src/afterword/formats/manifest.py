@@ -59,13 +59,16 @@ class Manifest:
         self.rows, self.path = rows, path
         self.cells = [row.cells for row in rows]
         self._hypotheses = hypotheses
-        self._names = list(dict.fromkeys(itertools.chain.from_iterable(self.cells)))
+        self.names = list(dict.fromkeys(itertools.chain.from_iterable(self.cells)))
 
     def has(self, column: str) -> bool:
-        return bool(_named(column, self._names, self._hypotheses))
+        return bool(self.names_of(column))
+
+    def names_of(self, column: str) -> list[str]:
+        return _named(column, self.names, self._hypotheses)
 
     def values(self, column: str) -> list[Any]:
-        names = _named(column, self._names, self._hypotheses)
+        names = self.names_of(column)
         if len(names) < 2:
             return [cells.get(names[0]) for cells in self.cells] if names else [None] * len(self.rows)
         return [next((cells[name] for name in names if name in cells), None) for cells in self.cells]
@@ -85,10 +88,14 @@ class Manifest:
         for blank in (None, "") if column == "audio" else (None,):
             if blank in texts:
                 line, cells = self.rows[texts.index(blank)]
-                named = _named(column, self._names, self._hypotheses)
+                named = self.names_of(column)
                 remedy = "Fill it in" if named else f"Its columns are {some(list(cells), 12)}"
                 raise InputError(f"has no {(*named, column)[0]!r}. {remedy}", self.path, line)
         return texts  # type: ignore[return-value]
+
+    def numbers(self, column: str) -> list[float]:
+        cells = zip(self.values(column), self.rows, strict=True)
+        return [tables.signed(cell, column, self.path, row.line) for cell, row in cells]
 
     def labels(self, column: str) -> list[str | None]:
         return [text or None for text in self.texts(column)] if self.has(column) else [None] * len(self.rows)
@@ -127,6 +134,21 @@ class Manifest:
             check_unique(ids, [row.line for row in self.rows], self.path)
         return ids
 
+    def utterances(self) -> list[Utterance]:
+        fields = zip(
+            self.ids(),
+            self.audio,
+            self.texts("text"),
+            self.labels("speaker"),
+            *self.times,
+            [phrases or () for phrases in self.lists("phrases")],
+            self.lists("keywords"),
+            self.cells,
+            self.labels("language"),
+            strict=True,
+        )
+        return [Utterance(*each) for each in fields]
+
 
 def read_manifest(
     path: Path, needs: Sequence[str] = (), columns: Sequence[str] | None = None
@@ -135,19 +157,7 @@ def read_manifest(
     manifest = open_manifest(path, columns)
     for need in needs:
         manifest.required(need)
-    fields = zip(
-        manifest.ids(),
-        manifest.audio,
-        manifest.texts("text"),
-        manifest.labels("speaker"),
-        *manifest.times,
-        [phrases or () for phrases in manifest.lists("phrases")],
-        manifest.lists("keywords"),
-        manifest.cells,
-        manifest.labels("language"),
-        strict=True,
-    )
-    return [Utterance(*each) for each in fields]
+    return manifest.utterances()
 
 
 def open_manifest(

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -119,6 +120,19 @@ def number(value: Any, column: str, path: Path, line: int) -> float | None:
     if not re.fullmatch(r"\+?(\d{1,15}([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,2})?", text):
         raise InputError(f"{column} must be a number of 0 or more, not {text!r}", path, line)
     return float(text.replace(",", "."))
+
+
+def signed(value: Any, column: str, path: Path | None, line: int | None) -> float:
+    """Read a cell as a finite number, such as a score."""
+    text = str(value).replace(",", ".").replace("−", "-")
+    try:
+        # ESPnet writes its scores as PyTorch prints them.
+        found = float(text.removeprefix("tensor(").removesuffix(")"))
+    except ValueError:
+        found = math.nan
+    if not abs(found) < 1e30:
+        raise InputError(f"{column} must be a number, not {value!r}", path, line)
+    return found
 
 
 def _filled(cell: Any) -> bool:

@@ -1,7 +1,9 @@
 """Writing transcripts: manifests, plain text, CTM and subtitles."""
 
 import html
+import itertools
 import json
+import math
 import os
 import re
 import textwrap
@@ -10,15 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import InputError
-from afterword.formats.files import plain_suffix
+from afterword.formats.files import plain_suffix, writing
 from afterword.formats.manifest import PREDICTED_TEXT, find_columns
 from afterword.formats.tables import column_key
-from afterword.records import Transcript, Utterance, Word
+from afterword.records import Evidence, Hypothesis, Scores, Transcript, Utterance, Word
 from afterword.text.scripts import join_words
 
 FORMATS = (".jsonl", ".txt", ".ctm", ".srt", ".vtt")
 
 _CUE_LINE, _CUE_CHARACTERS, _CUE_SECONDS, _CUE_PAUSE = 42, 76, 7.0, 0.8
+_WORD_KEYS = (*Word._fields, *Evidence._fields)
 
 Writer = Callable[[Iterable[Transcript]], Iterator[str]]
 
@@ -29,7 +32,7 @@ def writer_for(path: Path, utterances: Sequence[Utterance]) -> Writer:
     if suffix not in FORMATS:
         raise InputError(f"has no known format. End the name in one of: {', '.join(FORMATS)}", path)
     if suffix in (".srt", ".vtt"):
-        if len({utterance.audio for utterance in utterances}) > 1:
+        if len({utterance.audio or utterance.id for utterance in utterances}) > 1:
             raise InputError("subtitles are for one recording. Transcribe one at a time, or write .ctm", path)
         return lambda transcripts: _subtitles(transcripts, web=suffix == ".vtt")
     if suffix == ".txt":
@@ -37,6 +40,15 @@ def writer_for(path: Path, utterances: Sequence[Utterance]) -> Writer:
     if suffix == ".ctm":
         return _ctm_lines
     return lambda transcripts: manifest_lines(transcripts, path.resolve().parent)
+
+
+def save_transcripts(transcripts: Sequence[Transcript], path: Path) -> None:
+    write_lines(writer_for(path, [each.utterance for each in transcripts])(transcripts), path)
+
+
+def write_lines(lines: Iterable[str], path: Path) -> None:
+    with writing(path) as file:
+        file.writelines(line.encode(errors="backslashreplace") for line in lines)
 
 
 def text_lines(transcripts: Iterable[Transcript], with_ids: bool) -> Iterator[str]:
@@ -50,18 +62,36 @@ def manifest_lines(transcripts: Iterable[Transcript], folder: Path | None) -> It
     for transcript in transcripts:
         utterance = transcript.utterance
         names = find_columns(list(utterance.columns))
-        replaced = ("id", "text", PREDICTED_TEXT, "words", "nbest")
+        replaced = ("id", "text", PREDICTED_TEXT, "words", "calibrated", "nbest", "corrections")
         row: dict[str, Any] = {"id": utterance.id}
         row |= {name: cell for name, cell in utterance.columns.items() if column_key(name) not in replaced}
         if utterance.audio:
             row[names.get("audio", "audio")] = rebased(utterance.audio, folder)
         row["text"] = transcript.text
-        row["words"] = [word._asdict() for word in transcript.words]
-        row["nbest"] = [
-            {"text": each.text, "scores": {name: round(x, 4) for name, x in each.scores._asdict().items()}}
-            for each in transcript.nbest
-        ]
+        best = transcript.hypothesis
+        row["words"], row["calibrated"] = word_rows(best) if best else [], bool(best and best.calibrated)
+        if best and best.corrections:
+            row["corrections"] = [each._asdict() for each in best.corrections]
+        if best and not math.isnan(best.scores.total):
+            row["nbest"] = [
+                {"text": each.text, "scores": _rounded(each.scores)} for each in (best, *best.alternatives)
+            ]
+        elif "nbest" in utterance.columns:  # a transcript that was read, and not searched for
+            row["nbest"] = utterance.columns["nbest"]
         yield json.dumps(row, ensure_ascii=False, default=str) + "\n"
+
+
+def _rounded(scores: Scores) -> dict[str, float]:
+    return dict(zip(Scores._fields, [x and round(x, 4) for x in scores], strict=True))
+
+
+def word_rows(hypothesis: Hypothesis) -> list[dict[str, Any]]:
+    """Return each word with its evidence, without what is not known."""
+    pairs = zip(hypothesis.words, hypothesis.evidence or itertools.repeat(()), strict=False)
+    return [
+        {name: x for name, x in zip(_WORD_KEYS, (*word, *evidence), strict=False) if x is not None and x == x}
+        for word, evidence in pairs
+    ]
 
 
 def rebased(audio: Path, folder: Path | None) -> str:
@@ -76,9 +106,20 @@ def _ctm_lines(transcripts: Iterable[Transcript]) -> Iterator[str]:
         utterance = transcript.utterance
         # Times count from the start of the file, so a segment goes under its recording's name.
         name = utterance.audio.stem if utterance.audio and utterance.start is not None else utterance.id
-        name = re.sub(r"\s", "_", name)
-        for word, start, end, confidence in transcript.words:
-            yield f"{name} 1 {start:.2f} {end - start:.2f} {word} {confidence:.4f}\n"
+        given = {} if utterance.audio else utterance.columns  # transcripts that were read, not heard
+        track = [
+            re.sub(r"\s", "_", str(each))
+            for each in (given.get("recording") or name, given.get("channel") or 1)
+        ]
+        for word, start, end, confidence in _timed(transcript):
+            stated = "" if math.isnan(confidence) else f" {confidence:.4f}"
+            yield f"{track[0]} {track[1]} {start:.2f} {end - start:.2f} {word}{stated}\n"
+
+
+def _timed(transcript: Transcript) -> Sequence[Word]:
+    if any(math.isnan(word.start + word.end) for word in transcript.words):
+        raise InputError(f"the words of {transcript.id!r} have no times. Write .jsonl or .txt")
+    return transcript.words
 
 
 def _subtitles(transcripts: Iterable[Transcript], web: bool) -> Iterator[str]:
@@ -89,7 +130,7 @@ def _subtitles(transcripts: Iterable[Transcript], web: bool) -> Iterator[str]:
 
     if web:
         yield "WEBVTT\n\n"
-    cues = sorted((cue for each in transcripts for cue in _cues(each.words)), key=lambda cue: cue[0].start)
+    cues = sorted((cue for each in transcripts for cue in _cues(_timed(each))), key=lambda cue: cue[0].start)
     for number, cue in enumerate(cues, 1):
         text = textwrap.fill(join_words(word.word for word in cue), _CUE_LINE, break_on_hyphens=False)
         heading = f"{number}\n{clock(cue[0].start)} --> {clock(cue[-1].end)}"

@@ -8,8 +8,15 @@ import numpy as np
 
 from afterword.compiled import Records, read_only
 from afterword.fusion.advance import Fusion
-from afterword.fusion.batched import addresses, END_OF_TEXT, FUSED, Characters, advance_each, begin
-from afterword.fusion.batched import spell_by_character
+from afterword.fusion.batched import (
+    END_OF_TEXT,
+    FUSED,
+    Characters,
+    addresses,
+    advance_each,
+    begin,
+    spell_by_character,
+)
 from afterword.fusion.fuser import Fuser
 from afterword.fusion.phrases import NO_PHRASES, PhraseList
 from afterword.fusion.spelling import Alphabet, Spelling

@@ -14,8 +14,8 @@ class Weights:
     + unknown_word * unknown_words + unknown_character * unknown_characters
     - ilm * ilm - source_lm * source_lm + neural_lm * neural_lm - shortfall * shortfall
 
-    The last four are for transducers and attention models. Rescoring starts from a first pass's total, and can
-    also add `second_pass`, another recognizer's score, and take away `first_lm`, the first pass's `lm`.
+    The last four are for transducers and attention models. Rescoring starts from a first pass's total, and
+    can also add `second_pass`, another recognizer's score, and take away `first_lm`, the first pass's `lm`.
     A weight left as None takes a default that suits the language model and the recognizer.
     """
 

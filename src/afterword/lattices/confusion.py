@@ -90,7 +90,12 @@ def _slots(arcs: Records, scores: Values, times: Values, words: Sequence[str]) -
         distance, flow = np.zeros((2, len(times) + 1, len(guess) + 1))
         distance[0, 1:], flow[-2, -1] = np.cumsum(guess != NO_WORD), 1
         mass, spans = np.zeros((len(guess), len(words))), np.zeros((len(guess), 2))
-        _line_up(arcs, shares, times, _Tables(guess, distance, flow, np.zeros(len(guess) + 1, np.int64), mass, spans))
+        _line_up(
+            arcs,
+            shares,
+            times,
+            _Tables(guess, distance, flow, np.zeros(len(guess) + 1, np.int64), mass, spans),
+        )
         spoken = mass.sum(1)
         mass[:, NO_WORD] = 1 - spoken
         if np.array_equal(chosen := mass.argmax(1), guess):
@@ -100,7 +105,7 @@ def _slots(arcs: Records, scores: Values, times: Values, words: Sequence[str]) -
     rows, columns = np.nonzero(mass >= _LEAST_SHOWN)
     ranked = sorted(zip(rows.tolist(), (-mass[rows, columns]).tolist(), columns.tolist(), strict=True))
     for row, choices in itertools.groupby(ranked, lambda each: each[0]):
-        yield Slot(*edges[row], tuple([(words[word], -p) for _, p, word in choices]))
+        yield Slot(edges[row][0], edges[row][1], tuple([(words[word], -p) for _, p, word in choices]))
 
 
 @hot

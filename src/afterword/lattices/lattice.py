@@ -99,7 +99,8 @@ class Lattice:
     def _scores(self) -> Values:
         arcs = self.arcs
         scores: Values = arcs["acoustic"] + self.lm_weight * arcs["lm"] + arcs["bias"]
-        return scores + self.length_weight * (arcs["word"] != NO_WORD)
+        scores += self.length_weight * (arcs["word"] != NO_WORD)
+        return scores
 
     def _hypothesis(self, path: list[int]) -> Hypothesis:
         arcs = self.arcs[path]
@@ -113,6 +114,20 @@ class Lattice:
 
     def __repr__(self) -> str:
         return f"Lattice(id={self.id!r}, nodes={len(self.times)}, arcs={len(self.arcs)})"
+
+
+def in_series(lattices: Sequence[Lattice], name: str) -> Lattice:
+    """Join lattices of the same weights, end to start."""
+    words = {word: i for i, word in enumerate(dict.fromkeys(w for each in lattices for w in each.words))}
+    parts, first = [], 0
+    for each in lattices:
+        parts.append(arcs := each.arcs.copy())
+        arcs["word"] = np.array([words[word] for word in each.words])[arcs["word"]]
+        arcs["source"] += first
+        arcs["target"] += first
+        first += len(each.times) - 1
+    times = np.concatenate([*(each.times[:-1] for each in lattices), lattices[-1].times[-1:]])
+    return replace(lattices[0], words=list(words), arcs=np.concatenate(parts), times=times, id=name)
 
 
 @functools.lru_cache(1)

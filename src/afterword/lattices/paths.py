@@ -86,7 +86,11 @@ def nearest_path(
 
 @kernel("the lattice oracle")
 def _fill(
-    arcs: Records, units: NDArray[np.int64], starts: NDArray[np.int64], said: NDArray[np.int64], table: Records
+    arcs: Records,
+    units: NDArray[np.int64],
+    starts: NDArray[np.int64],
+    said: NDArray[np.int64],
+    table: Records,
 ) -> None:
     row = table[-1]
     for i in range(len(arcs)):

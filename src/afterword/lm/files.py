@@ -25,15 +25,15 @@ SPACE_WORDS = (SPACE, "|", "▁", "_")  # how character models, ours and others'
 ALPHABET, LM_FOLDER, ATTRIBUTES, UNIGRAMS = "alphabet.json", "language_model", "attrs.json", "unigrams.txt"
 _MODEL_SUFFIXES = (".arpa", ".bin", ".binary", ".ngram")
 
-_HUB_NAME = re.compile(r"(\w[\w-]*)/\w[\w.-]*")
+_HUB_NAME = re.compile(r"\w[\w-]*/\w[\w.-]*")
 _FILE_NAME = re.compile(r".*\.[A-Za-z]\w{0,6}")
 
 
 def locate(name: PathLike) -> Path:
     """Return the model file of a folder or hub repository, or the file that is named."""
-    path, match = Path(name), _HUB_NAME.fullmatch(Path(name).as_posix())
-    if match and not os.path.exists(match[1]) and not _FILE_NAME.fullmatch(path.name):
-        path = download(match[0])
+    path = Path(name)
+    if _HUB_NAME.fullmatch(path.as_posix()) and not names_a_file(path):
+        path = download(path.as_posix())
     if not os.path.isdir(path):
         return path
     folder = path / LM_FOLDER if (path / LM_FOLDER).is_dir() else path
@@ -42,6 +42,12 @@ def locate(name: PathLike) -> Path:
         held = f"{len(found)} n-gram models" if found else "no n-gram model (.arpa, .bin, .binary or .ngram)"
         raise InputError(f"holds {held}. Name the model's file", name)
     return found[0]
+
+
+def names_a_file(path: Path) -> bool:
+    """Whether a name cannot be a hub repository's."""
+    in_folder = len(path.parts) > 2 or (len(path.parts) == 2 and os.path.exists(path.parent))
+    return in_folder or bool(_FILE_NAME.fullmatch(path.name))
 
 
 def download(repository: str, **options: Any) -> Path:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from afterword.compiled import read_only
 from afterword.errors import InputError
-from afterword.formats.files import PathLike, as_paths, check_output, files_under, writing
+from afterword.formats.files import PathLike, as_paths, check_output, files_in, writing
 from afterword.lm import arpa, automaton, files, kenlm_tables, native, training
 from afterword.lm.automaton import Automaton
 from afterword.lm.builder import Builder
@@ -307,4 +307,4 @@ class NgramModel:
 def check_destination(path: Path, inputs: Iterable[Path]) -> None:
     """Refuse, before any work is done, a name under which a model cannot or must not be written."""
     training.is_arpa_name(path)
-    check_output(path, [file for each in inputs for file in (files_under(each) if each.is_dir() else [each])])
+    check_output(path, files_in(inputs))

@@ -54,10 +54,6 @@ def are_probabilities(confidences: Probabilities) -> bool:
     return bool(len(confidences) and ((confidences >= 0) & (confidences <= 1.001)).all())
 
 
-def log_losses(confidences: Probabilities, correct: Flags) -> NDArray[np.float64]:
-    return -np.log(np.where(correct, confidences, 1 - confidences).clip(_LEAST_PROBABILITY, 1))
-
-
 def measure_confidence(
     confidences: Probabilities, correct: Flags, deletions: int = 0, calibrated: bool | None = None
 ) -> Confidence:
@@ -66,6 +62,7 @@ def measure_confidence(
     ece = sum(each.words * abs(each.confidence - each.accuracy) for each in bins) / words
     if wrong in (0, words):
         return Confidence(None, None, None, None, ece, words, wrong, bins, (), calibrated)
+    losses = -np.log(np.where(correct, confidences, 1 - confidences).clip(_LEAST_PROBABILITY))
     prior = -sum(share * math.log(share) for share in (wrong / words, 1 - wrong / words))
     # Words of equal confidence cannot be told apart, so they count as one step of every curve.
     levels, level = np.unique(confidences, return_inverse=True)
@@ -74,7 +71,7 @@ def measure_confidence(
     steps = dict.fromkeys(int(np.abs(reviewed - share).argmin()) for share in _REVIEWED)
     review = ((levels[i], reviewed[i], caught[i] / wrong, caught[i] / (wrong + deletions)) for i in steps)
     return Confidence(
-        1 - float(log_losses(confidences, correct).mean()) / prior,
+        1 - float(losses.mean()) / prior,
         float(rights @ (caught - wrongs / 2)) / (wrong * (words - wrong)),
         _average_precision(rights[::-1], wrongs[::-1]),
         _average_precision(wrongs, rights),

@@ -1,3 +1,11 @@
 """One small adapter per family of model."""
 
+import os
+from pathlib import Path
+
 DEFAULT_MODEL = "nvidia/parakeet-tdt-0.6b-v3"
+
+
+def model_name(model: str | os.PathLike[str]) -> str:
+    """Return a name that holds from any working folder."""
+    return str(Path(model).resolve()) if os.path.isdir(model) else os.fspath(model)

@@ -10,7 +10,7 @@ import transformers
 
 from afterword.errors import InputError
 from afterword.fusion.spelling import label_texts
-from afterword.models.pretrained import Pretrained, labels_of
+from afterword.models.pretrained import Pretrained, labels_of, load
 from afterword.search.protocols import Indices, LogProbs
 
 _LEAST_SHARED = 0.4  # of each vocabulary. With less, the LM would see its words split as it never has
@@ -31,6 +31,13 @@ class CausalModel(Pretrained):
             raise InputError("has no token for the end of a text", name)
         self.eos: int = self.tokenizer.eos_token_id
         self.bos: int = self.eos if self.tokenizer.bos_token_id is None else self.tokenizer.bos_token_id
+
+
+def names_causal_lm(name: str) -> bool:
+    try:
+        return is_causal(load(transformers.AutoConfig, name))
+    except InputError:
+        return False
 
 
 def is_causal(config: Any) -> bool:

@@ -40,15 +40,20 @@ def emissions(
                 tail = None
                 yield Chunk(utterance, None, True, error)
                 continue
-            frames = results.pop(i)
-            if not window.speech.any() or (not keep_faint and _is_speechless(model, window, frames)):
-                frames[:] = -np.inf
-                frames[:, model.blank] = 0
+            frames = without_noise(model, window, results.pop(i), keep_faint)
             if tail is not None:
                 seam = _seam(tail, frames, model.blank)
                 frames[:seam] = tail[:seam]
             tail = None if window.final else frames[length - overlap :]
             yield Chunk(utterance, frames if window.final else frames[: length - overlap], window.final)
+
+
+def without_noise(model: CTCModel, window: Stretch, frames: Emissions, keep_faint: bool) -> Emissions:
+    """Make the frames of a window without speech all blank, in place."""
+    if not window.speech.any() or (not keep_faint and _is_speechless(model, window, frames)):
+        frames[:] = -np.inf
+        frames[:, model.blank] = 0
+    return frames
 
 
 def _is_speechless(model: CTCModel, window: Stretch, frames: Emissions) -> bool:

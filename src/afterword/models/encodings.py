@@ -43,6 +43,10 @@ class EncoderModel(Pretrained, abc.ABC):
             raise InputError("takes no prompt: only Whisper does. Give the words as phrases", self.name)
         return 0
 
+    def tokens_of(self, text: str) -> list[int]:
+        """Spell a text as the model would write it. Only attention models are asked."""
+        raise NotImplementedError
+
     def longest_seconds(self, language: str | None, prompt: str) -> int:
         """The most speech whose transcript is sure to fit."""
         return LONGEST_SECONDS
@@ -61,7 +65,7 @@ class EncoderModel(Pretrained, abc.ABC):
         """Yield every utterance's chunks, in order. `on_audio` is told the seconds that a batch covered."""
         rate, language = self.rate, None  # of the utterance's last speech
         for pool in pools(utterances, rate, lambda blocks: stretches(blocks, rate, speech_probabilities)):
-            results = run_batched(pool, self._encode, rate, self.device.type, self.can_pad, on_audio)
+            results = run_batched(pool, self.frames_of, rate, self.device.type, self.can_pad, on_audio)
             for i, piece in enumerate(pool):
                 frames = results.pop(i, None)
                 if frames is not None:
@@ -79,7 +83,7 @@ class EncoderModel(Pretrained, abc.ABC):
         whole = piece.audio
         for part in stretches([whole.samples], self.rate, speech_probabilities, seconds):
             placed = part._replace(start=whole.start + part.start, final=whole.final and part.final)
-            frames = self._encode([part.samples])[0] if len(part.samples) else None
+            frames = self.frames_of([part.samples])[0] if len(part.samples) else None
             yield self._chunk(piece._replace(audio=placed), frames, language)
 
     def _chunk(self, piece: Piece, frames: NDArray[Any] | None, language: str | None) -> Chunk:
@@ -89,7 +93,7 @@ class EncoderModel(Pretrained, abc.ABC):
         times = (utterance.start or 0) + start / self.rate, len(samples) / self.rate
         return Chunk(utterance, frames, final, error, *times, speech.tolist(), language)
 
-    def _encode(self, clips: list[Samples]) -> list[NDArray[Any]]:
+    def frames_of(self, clips: list[Samples]) -> list[NDArray[Any]]:
         with torch.inference_mode():  # NumPy has no bfloat16, so chunks hold the bytes
             return [
                 states.cpu().contiguous().view(torch.uint8).numpy().copy() for states in self.encode(clips)

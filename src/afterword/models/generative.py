@@ -9,7 +9,7 @@ import transformers
 
 from afterword.audio import Samples
 from afterword.models.encodings import EncoderModel
-from afterword.models.pretrained import labels_of, long_enough
+from afterword.models.pretrained import labels_of, long_enough, plain_tokens
 from afterword.models.stepping import AttentionStepper
 from afterword.records import Chunk
 from afterword.search.protocols import Indices
@@ -36,6 +36,9 @@ class _GenerativeModel(EncoderModel):
     def most_tokens(self, prompt: str) -> int:
         super().most_tokens(prompt)
         return min(_MOST_TOKENS, int(self.network.config.get_text_config().max_position_embeddings) - 1)
+
+    def tokens_of(self, text: str) -> list[int]:
+        return list(plain_tokens(self._processor.tokenizer, text))
 
     def run(self, **inputs: Any) -> tuple[torch.Tensor, Any]:
         """Return the next token's logits, with every way to end counted as one, and the cache."""

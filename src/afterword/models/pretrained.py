@@ -48,7 +48,7 @@ def load(kind: Any, name: str, **options: Any) -> Any:
     ):
         raise InputError("is not a folder. Give a recipe folder, a model folder or a model's hub name", name)
     try:
-        with _quiet():
+        with quiet():
             return kind.from_pretrained(name, trust_remote_code=False, **options)
     except Exception as error:  # the hub, safetensors and tokenizers each raise their own kinds
         cause = str(error).strip().split("\n")[0]
@@ -78,6 +78,11 @@ def labels_of(tokenizer: Any, width: int) -> list[str]:
     return [" " if label == space else "<special>" if label in special else label for label in labels]
 
 
+def plain_tokens(tokenizer: Any, text: Any) -> Any:
+    """Tokenize a text, or a list of them. What looks like a control token stays text."""
+    return tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False).input_ids
+
+
 def long_enough(clips: Sequence[Samples], rate: int) -> list[Samples]:
     """Convolutions need some input, so very short clips are padded with silence."""
     return [np.pad(clip, (0, max(0, round(_SHORTEST_SECONDS * rate) - len(clip)))) for clip in clips]
@@ -92,7 +97,7 @@ def _has_bfloat16(device: torch.device) -> bool:
 
 
 @contextlib.contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Hide the load report and its bar. Downloads keep theirs."""
     logging = transformers.utils.logging
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()

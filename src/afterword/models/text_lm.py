@@ -4,7 +4,6 @@ Texts are sorted, so that each shares its longest prefix with the one before, an
 tree. The attention mask lets a token see its ancestors only.
 """
 
-import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,8 +11,10 @@ import numpy as np
 import torch
 import transformers
 from numpy.typing import NDArray
+from rapidfuzz.distance import Prefix
 
 from afterword.models.causal_lm import CausalModel
+from afterword.models.pretrained import plain_tokens
 from afterword.progress import Progress
 
 _ROW_NODES = {"cpu": 512, "cuda": 2048}
@@ -44,8 +45,7 @@ class TextLM(CausalModel):
     def score(self, texts: Sequence[str], progress: Progress | None = None) -> NDArray[np.float64]:
         """Return each text's natural log-probability, from the start of a document to its last token."""
         progress = progress or Progress()
-        options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
-        encoded = self.tokenizer(list(texts), **options).input_ids if texts else []
+        encoded = plain_tokens(self.tokenizer, list(texts)) if texts else []
         cut = [list(self._windows((self.bos, *tokens))) for tokens in encoded]
         distinct = sorted({window for windows in cut for window in windows})
         progress.begin_counting(f"Scoring with {self.name}", len(distinct))
@@ -98,7 +98,7 @@ def _rows(windows: Sequence[_Window], most_nodes: int) -> Iterator[_Row]:
     row = _Row([], [], [])
     for window in windows:
         read = window.tokens[:-1]
-        shared = len(os.path.commonprefix([read, row.windows[-1].tokens[:-1]])) if row.windows else 0
+        shared = Prefix.similarity(read, row.windows[-1].tokens[:-1]) if row.windows else 0
         if row.windows and len(row.tokens) + len(read) - shared > most_nodes:
             yield row
             row, shared = _Row([], [], []), 0

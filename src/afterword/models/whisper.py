@@ -12,7 +12,7 @@ from afterword.audio import Samples
 from afterword.audio.pauses import LONGEST_SECONDS
 from afterword.errors import InputError
 from afterword.models.encodings import EncoderModel
-from afterword.models.pretrained import labels_of
+from afterword.models.pretrained import labels_of, plain_tokens
 from afterword.models.speedups import linear, pack_linears
 from afterword.models.whisper_decoder import WhisperDecoder, WhisperStepper, attend
 from afterword.records import Chunk
@@ -86,6 +86,9 @@ class WhisperModel(EncoderModel):
     def most_tokens(self, prompt: str) -> int:
         return int(self.network.config.max_target_positions) - len(self._opening("en", prompt))
 
+    def tokens_of(self, text: str) -> list[int]:
+        return plain_tokens(self._tokenizer, " " + text.strip()) if text.strip() else []
+
     def longest_seconds(self, language: str | None, prompt: str) -> int:
         seconds = _SHORTER_SECONDS if language in _SPELLED_IN_BYTES else LONGEST_SECONDS
         # A prompt takes its tokens from the transcript's.
@@ -112,9 +115,7 @@ class WhisperModel(EncoderModel):
         opening = [self._special[name] for name in ("<|startoftranscript|>", *task, "<|notimestamps|>")]
         if not prompt.strip():
             return opening
-        tokens = self._tokenizer.encode(
-            " " + prompt.strip(), add_special_tokens=False, split_special_tokens=True
-        )
+        tokens = self.tokens_of(prompt)
         if len(tokens) > (most := self.network.config.max_target_positions // 2 - 1):
             cause = f"the prompt has {len(tokens):,} tokens, and Whisper takes {most}"
             raise InputError(f"{cause}. Give a list of words as phrases")

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from afterword.metrics.confidence import Confidence
 from afterword.metrics.confusions import Confusions, Ranking, rank_confusions, top_confusions
 from afterword.metrics.corpus import Alignments
-from afterword.metrics.confidence import Confidence
 from afterword.metrics.word_facts import Timing
 from afterword.stats.interval import Interval
 from afterword.stats.paired import Tally

@@ -14,10 +14,10 @@ from afterword.formats.scored.joining import Group
 from afterword.formats.scored.naming import one_spelling
 from afterword.grouping import rows_by
 from afterword.metrics.alignment import DELETE
-from afterword.metrics.corpus import Alignments
-from afterword.metrics.word_facts import Judged, Timing, judge_words, measure_timing
 from afterword.metrics.confidence import Confidence, are_probabilities, measure_confidence
+from afterword.metrics.corpus import Alignments
 from afterword.metrics.origins import Origins
+from afterword.metrics.word_facts import Judged, Timing, judge_words, measure_timing
 from afterword.scoring.aligner import Aligner, System, count_by_piece, origins_of
 from afterword.scoring.listed import Lists, keyword_score
 from afterword.scoring.options import ScoringOptions

@@ -15,7 +15,9 @@ from afterword.fusion.fuser import Fuser, report_unspellable
 from afterword.fusion.phrase_forms import Phrases, as_list, texts_of
 from afterword.fusion.phrases import PhraseList
 from afterword.fusion.spelling import Alphabet, label_texts, tabulate
+from afterword.fusion.texts import TextScorer
 from afterword.fusion.weights import CTC_LETTERS, CTC_SUBWORDS, Weights
+from afterword.lattices.lattice import MARGIN, Lattice
 from afterword.lm.model import NgramModel
 from afterword.metrics.counts import ErrorCounter
 from afterword.metrics.false_alarms import Listed
@@ -23,15 +25,12 @@ from afterword.records import Hypothesis
 from afterword.scoring.options import AnyNormalizer, ScoringOptions
 from afterword.search import ctc
 from afterword.search.frames import as_emissions, as_log_probs
-from afterword.search.protocols import LogProbs
-from afterword.search.word_graph import word_graph
-from afterword.lattices.lattice import MARGIN, Lattice
-from afterword.fusion.texts import TextScorer
 from afterword.search.pruning import Pruning, check_nbest
 from afterword.search.results import Surface
 from afterword.search.session import NbestSession, Session
 from afterword.search.stream import Stream
 from afterword.search.tuning import tune_weights
+from afterword.search.word_graph import word_graph
 from afterword.text.normalizers import as_texts
 from afterword.threads import in_order
 
@@ -142,12 +141,11 @@ class CTCDecoder:
         self, log_probs: Any, phrases: Phrases | None = None, margin: float = MARGIN, start: float = 0.0
     ) -> Lattice:
         """Return the words that the search weighed, on paths within `margin` nats of the best."""
-        compiled = self._fuser.compile(phrases)
-        report_unspellable(compiled.unspellable)
-        return self.lattice_of(as_log_probs(log_probs, len(self.labels)), compiled, margin, start)
-
-    def lattice_of(self, logps: LogProbs, called: PhraseList, margin: float, start: float) -> Lattice:
-        settings = self._settings(1)._replace(recombine=not math.isinf(self.pruning.threshold), keep_links=True)
+        logps, called = as_log_probs(log_probs, len(self.labels)), self._fuser.compile(phrases)
+        report_unspellable(called.unspellable)
+        settings = self._settings(1)._replace(
+            recombine=not math.isinf(self.pruning.threshold), keep_links=True
+        )
         session = Session(self._fusion, settings, self._surface, self._fuser, self.frame_seconds, None)
         session.run([logps], [called], finish=True)
         graph = word_graph(session.links, logps, self._texts, self.blank, self.frame_seconds, start)

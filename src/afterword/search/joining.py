@@ -2,9 +2,10 @@
 
 import heapq
 import operator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from afterword.records import Hypothesis, Scores
+from afterword.records import Chunk, Hypothesis, Scores, Transcript
 from afterword.text.scripts import join_words
 
 NOTHING = Hypothesis("", (), Scores(0.0, 0.0, 0.0, 0, 0.0, 0, 0))
@@ -28,9 +29,13 @@ class Joiner:
         pairs = [
             (chain, each) for i, chain in enumerate(self._chains, 1) for each in options[: self._nbest // i]
         ]
-        kept = heapq.nlargest(self._nbest, pairs, lambda pair: pair[0].scores.total + pair[1].scores.total)
+        # The first stays first: chosen for its expected errors, it may not have the highest total.
+        kept = heapq.nlargest(
+            self._nbest - 1, pairs[1:], lambda pair: pair[0].scores.total + pair[1].scores.total
+        )
         self._chains = [
-            _Chain(Scores(*map(operator.add, chain.scores, each.scores)), each, chain) for chain, each in kept
+            _Chain(Scores(*map(operator.add, chain.scores, each.scores)), each, chain)
+            for chain, each in (pairs[0], *kept)
         ]
 
     def finish(self) -> Hypothesis:
@@ -44,6 +49,16 @@ class Joiner:
         return best._replace(alternatives=tuple(others))
 
 
+def joined(found: Iterable[tuple[Chunk, Hypothesis]], nbest: int) -> Iterator[Transcript]:
+    """Yield a transcript for each final chunk."""
+    joiner = Joiner(nbest)
+    for chunk, best in found:
+        joiner.add(best)
+        if chunk.final:
+            whole = joiner.finish()
+            yield Transcript(chunk.utterance, None if chunk.error else whole, chunk.error)
+
+
 def _spelled(chain: _Chain) -> Hypothesis:
     parts: list[Hypothesis] = []
     link: _Chain | None = chain
@@ -52,4 +67,8 @@ def _spelled(chain: _Chain) -> Hypothesis:
         link = link.before
     parts.reverse()
     words = tuple(word for part in parts for word in part.words)
-    return Hypothesis(join_words(part.text for part in parts), words, chain.scores)
+    evidence = tuple(each for part in parts for each in part.evidence)
+    text, calibrated = join_words(part.text for part in parts), any(part.calibrated for part in parts)
+    return Hypothesis(
+        text, words, chain.scores, (), evidence if len(evidence) == len(words) else (), calibrated
+    )

@@ -3,6 +3,7 @@
 import copy
 import functools
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Self
@@ -18,12 +19,14 @@ from afterword.fusion.fuser import Fuser, report_unspellable
 from afterword.fusion.phrase_forms import Phrases
 from afterword.fusion.phrases import PhraseList
 from afterword.fusion.spelling import label_texts
+from afterword.fusion.texts import TextScorer
 from afterword.fusion.weights import ATTENTION, SHORTFALL_WEIGHT, TRANSDUCER, Parts, Weights
 from afterword.lm.model import NgramModel
-from afterword.records import Chunk, Hypothesis, Transcript
+from afterword.records import Chunk, Evidence, Hypothesis, Transcript
 from afterword.search import transducer
 from afterword.search.attention import AttentionSearch
-from afterword.search.joining import NOTHING, Joiner
+from afterword.search.beam import LINK
+from afterword.search.joining import NOTHING, joined
 from afterword.search.loops import Tokens
 from afterword.search.protocols import LabelModel, NeuralLM
 from afterword.search.pruning import Pruning, check_nbest
@@ -99,8 +102,16 @@ class LabelDecoder:
 
     def transcripts(self, chunks: Iterable[Chunk], nbest: int = 1) -> Iterator[Transcript]:
         """Yield a transcript for each final chunk, in order."""
+        return joined(self.stretches(chunks, nbest), nbest)
+
+    @property
+    def text_scorer(self) -> TextScorer:
+        return TextScorer(self._fuser)
+
+    def stretches(self, chunks: Iterable[Chunk], nbest: int) -> Iterator[tuple[Chunk, Hypothesis]]:
+        """Yield each chunk with its own n-best list."""
         check_nbest(nbest)
-        source, joiner = iter(chunks), Joiner(nbest)
+        source = iter(chunks)
         unspellable: dict[str, None] = {}
         size = min(each.batch_size(self.pruning.beam) for each in (self._model, self._neural_lm) if each)
         while pool := list(itertools.islice(source, _BATCHES_SORTED * size)):
@@ -113,10 +124,7 @@ class LabelDecoder:
                 decoded = self._decode([pool[i] for i in batch], [lists[i] for i in batch], nbest)
                 found.update(zip(batch, decoded, strict=True))
             for i, chunk in enumerate(pool):
-                joiner.add(self._believed(found.get(i, NOTHING), chunk))
-                if chunk.final:
-                    whole = joiner.finish()
-                    yield Transcript(chunk.utterance, None if chunk.error else whole, chunk.error)
+                yield chunk, self._believed(found.get(i, NOTHING), chunk)
         report_unspellable(list(unspellable))
 
     def _decode(
@@ -182,12 +190,18 @@ class LabelDecoder:
             results[name] = best["fused"][name]
         results["last"] = np.cumsum([len(path) for path in paths])
         results["first"][1:] = results["last"][:-1]
-        links = np.concatenate([self._timed_by_letters(path)[::-1] for path in paths])
+        tokens = np.concatenate([self._timed_by_letters(path)[::-1] for path in paths])
+        links = tokens[list(LINK.names or ())].astype(LINK)
         output = Output(results, links, np.array([len(results), len(links)]))
         writing = self._fuser.writing(called, self.weights.bias != 0)
-        return hypotheses_of(output, self._surface, self._model.frame_seconds, chunk.start, [writing], False)[
-            0
-        ]
+        spell = functools.partial(
+            hypotheses_of, output, self._surface, self._model.frame_seconds, chunk.start, [writing], False
+        )
+        (found,) = spell()
+        # A word takes the least of its tokens' scores, so spelling once more gives its highest entropy.
+        links["peak"] = -tokens["entropy"]
+        first, *others = map(_with_entropies, found.nbest, spell()[0].nbest)
+        return first._replace(alternatives=tuple(others))
 
     def _timed_by_letters(self, path: Records) -> Records:
         """Punctuation is not spoken: it takes no time, and no confidence from its word."""
@@ -196,8 +210,15 @@ class LabelDecoder:
         for i in np.flatnonzero(marks[1:]) + 1:
             if self._surface.text[self._surface.starts[path["token"][i]] :][:1].tobytes() != b" ":
                 path["start"][i] = path["end"][i] = path["end"][i - 1]
-        path["peak"][marks] = 0
+        path["peak"][marks] = path["entropy"][marks] = 0
         return path
+
+
+def _with_entropies(hypothesis: Hypothesis, twin: Hypothesis) -> Hypothesis:
+    entropies = (round(-math.log(word.confidence or 1e-4), 4) + 0.0 for word in twin.words)
+    return hypothesis._replace(
+        evidence=tuple(map(Evidence, (word.confidence for word in hypothesis.words), entropies))
+    )
 
 
 def _may_be_letter(character: str) -> bool:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from afterword.errors import InputError
+from afterword.formats.nbest import MAX_NBEST
 
-MAX_BEAM, MAX_NBEST = 1_000_000, 10_000
+MAX_BEAM = 1_000_000
 
 
 @dataclass(frozen=True)

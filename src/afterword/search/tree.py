@@ -15,9 +15,10 @@ from afterword.fusion.advance import Fusion
 from afterword.fusion.batched import END_OF_TEXT, FUSED, Characters, addresses, advance_each, begin
 from afterword.fusion.phrases import PhraseList
 from afterword.search.beam import LINK, NO_LINK
-from afterword.search.protocols import Indices, Proposals, Stepper, TokenLM
+from afterword.search.protocols import Indices, LogProbs, Proposals, Stepper, TokenLM
 from afterword.search.pruning import MAX_BEAM, Pruning
 
+_TOKEN = np.dtype([*LINK.descr, ("entropy", "<f4")])  # of the step that chose it
 HYPOTHESIS = np.dtype(
     [
         ("fused", FUSED),
@@ -28,7 +29,7 @@ HYPOTHESIS = np.dtype(
         ("utterance", "<i8"),
         ("position", "<i8"),  # how far into the audio, for a transducer
         ("prefix", "<i8"),
-        ("last", LINK),  # the last token if `fresh`; its link leads to those before
+        ("last", _TOKEN),  # the last token if `fresh`; its link leads to those before
         ("anchor_words", "<i8"),  # the words that the anchor had when this one last wrote a letter
         ("spoken_by", "<f8"),  # the frame by which the fastest speaker would have said its words
         ("anchor", "?"),  # the model's own choice, which is never pruned
@@ -40,7 +41,7 @@ HYPOTHESIS = np.dtype(
 CLAUSE_WORDS = 3
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
-_TOKENS_FOR_PHRASES = 64
+_FEWEST_TOKENS, _TOKENS_FOR_PHRASES = 16, 64  # proposed at each step
 # On unclear audio the likeliest text is a word or two. A length reward to cure it would invent words.
 _SLOW_SPEECH = 1.5  # words a second
 _WORD_LETTERS = 4.5  # so that languages of long words are not taken for slow
@@ -66,11 +67,11 @@ class Tree:
         self.exact = math.isinf(pruning.threshold) and pruning.beam == MAX_BEAM  # so no safeguards
         self._called = addresses(knowledge.called)
         self._prefixes = {i + 1: i for i in range(len(self._called))}  # by hash of tokens
-        self._links: list[Records] = [np.zeros(0, LINK)]
+        self._links: list[Records] = [np.zeros(0, _TOKEN)]
         self._link_count = 0
         fusion = knowledge.fusion
         biased = fusion.weights.bias > 0 and (len(fusion.listed) or self._called["nodes"].any())
-        wanted = max(2 * pruning.beam, _TOKENS_FOR_PHRASES if biased else 16)
+        wanted = max(2 * pruning.beam, _TOKENS_FOR_PHRASES if biased else _FEWEST_TOKENS)
         self._count = 1 if pruning.beam == 1 else min(wanted, len(knowledge.characters.starts) - 1)
 
     def roots(self) -> Records:
@@ -123,6 +124,7 @@ class Tree:
         children = parents.take(rows)
         children["fused"], children["fresh"] = fused.take(kept), True
         children["last"]["token"], children["last"]["peak"] = tokens, proposals.logps[rows, columns]
+        children["last"]["entropy"] = _entropies(proposals.logps)[rows]
         children["acoustic"] += children["last"]["peak"]
         children["tokens"] = mix(children["tokens"], tokens)
         _, opens_word = writing_of(children, parents, rows)
@@ -202,6 +204,14 @@ class Tree:
         hypotheses["bonus"] = hypotheses["fused"]["bonus"] + hypotheses["source"]["bonus"]
         for name, (_, weight) in self._knowledge.token_lms.items():
             hypotheses["bonus"] += weight * hypotheses[name]
+
+
+def _entropies(logps: LogProbs) -> NDArray[np.float32]:
+    """All but the likeliest tokens count as one, so that the model need not hand them over."""
+    shares = np.exp(logps[:, :_FEWEST_TOKENS])
+    shares = np.column_stack([shares, 1 - shares.sum(1)]).clip(1e-30)
+    entropies: NDArray[np.float32] = -(shares * np.log(shares)).sum(1)
+    return entropies
 
 
 def total(hypotheses: Records) -> NDArray[np.float64]:

@@ -6,7 +6,6 @@ real decodes only check the result.
 """
 
 import functools
-import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 from afterword.fusion.weights import Weights
 from afterword.metrics.counts import ErrorCounter
 from afterword.records import Hypothesis, Scores
+from afterword.search.risk import Lists, clearly_fewer
 
 Decode = Callable[[Weights, int], Sequence[Hypothesis]]  # weights, n-best size
 
@@ -52,7 +52,6 @@ _OF_THE_LM = ("lm", "length", "unknown_word", "unknown_character")
 _LM_SCAN = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.4)
 _BIAS_SCAN = (0.0, 0.5, 1.5, 2.0)
 _NBEST, _ROUNDS = 20, 3
-_SENTENCE_WORDS = 40
 
 
 def tune_weights(
@@ -75,7 +74,7 @@ def tune_weights(
 
     def scan(current: Weights, candidates: list[Weights]) -> Weights:
         best = min([current, *candidates], key=count)
-        return best if _clearly_fewer(made[best], made[current]) else current
+        return best if clearly_fewer(made[best], made[current]) else current
 
     scanned = start
     if lm:
@@ -113,16 +112,11 @@ def tune_on_lists(
         fitted = pool.fit(start, free)
         for prior in priors:
             other = pool.fit(start, free + prior)
-            fitted = other if _clearly_fewer(pool.errors_at(other), pool.errors_at(fitted)) else fitted
+            fitted = other if clearly_fewer(pool.errors_at(other), pool.errors_at(fitted)) else fitted
         if any(np.array_equal(pool.errors_at(fitted), each) for each in made.values()):
             break  # another decode would show nothing new
         made[fitted] = pool.add(decode(fitted, _NBEST))
     return min(made, key=lambda weights: made[weights].sum())
-
-
-def _clearly_fewer(a: NDArray[np.int64], b: NDArray[np.int64]) -> bool:
-    """Whether errors by utterance are fewer in `a` by a standard error."""
-    return bool((b - a).sum() > math.sqrt(((b - a) ** 2).sum()))
 
 
 class Pool:
@@ -147,17 +141,14 @@ class Pool:
 
     def errors_at(self, weights: Weights) -> NDArray[np.int64]:
         """Return the errors of the hypothesis that these weights would choose in each list."""
-        utterance, firsts, errors, table = self._lists
-        return errors[np.lexsort((-(table[:, 0] + table[:, 1:] @ _vector(weights)), utterance))[firsts]]
+        lists, table = self._lists
+        return lists.errors_at(table[:, 0] + table[:, 1:] @ _vector(weights))
 
     def fit(self, centre: Weights, free: Collection[str]) -> Weights:
         """Minimize the expected errors, plus a cost for straying from `centre`."""
-        from scipy.optimize import minimize
-
-        utterance, firsts, errors, table = self._lists
+        lists, table = self._lists
         lowest, highest, spread, _ = np.array(list((_LABEL_RANGES if self._labels else _RANGES).values())).T
-        # A long recording's hypotheses differ in many places at once, which would saturate the softmax.
-        table = table / np.maximum(1, self._errors.lengths[utterance] / _SENTENCE_WORDS)[:, None]
+        table = table * lists.damping(self._errors.lengths)[:, None]
         # Fitted values times this are weights. With short lists, more of an LM brings the length reward that
         # offsets it, because they lack most of the shorter texts that would otherwise win.
         basis = np.diag(spread)
@@ -165,34 +156,20 @@ class Pool:
             sums = table[:, 1:].sum(0)
             basis[_LENGTH, _LM_PARTS] = -spread[_LM_PARTS] * sums[_LM_PARTS] / max(sums[_LENGTH], 1)
         acoustic, parts, origin = table[:, 0], table[:, 1:] @ basis, np.linalg.solve(basis, _vector(centre))
-
-        def loss(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-            totals = acoustic + parts @ point
-            shares = np.exp(totals - np.maximum.reduceat(totals, firsts)[utterance])
-            shares /= np.add.reduceat(shares, firsts)[utterance]
-            expected = np.add.reduceat(shares * errors, firsts)
-            slope = (shares * (errors - expected[utterance])) @ parts
-            return expected.sum() + ((point - origin) ** 2).sum(), slope + 2 * (point - origin)
-
         is_free = [name in free for name in _RANGES]
         low, high = (np.where(is_free, end / spread, origin) for end in (lowest, highest))
-        found = minimize(loss, origin.clip(low, high), jac=True, bounds=list(zip(low, high, strict=True))).x
+        found = lists.fit(acoustic, parts, origin, list(zip(low, high, strict=True)))
         values = zip(_RANGES, (basis @ found).round(3).tolist(), strict=True)
         return replace(centre, **{name: value for name, value in values if name in free})
 
     @functools.cached_property
-    def _lists(self) -> tuple[NDArray[np.int64], NDArray[np.intp], NDArray[np.int64], NDArray[np.float64]]:
-        """Return each hypothesis's utterance, where each list starts, the errors, and the signed parts."""
+    def _lists(self) -> tuple[Lists, NDArray[np.float64]]:
+        """Return the lists, and each hypothesis's signed parts."""
         keys = sorted(self._scores)
         utterance = np.array([i for i, _ in keys])
         table = np.array([self._scores[key] for key in keys])[:, 1 : 2 + len(_RANGES)]
         table[:, 1:] *= [each.sign for each in _RANGES.values()]
-        return (
-            utterance,
-            np.flatnonzero(np.diff(utterance, prepend=-1)),
-            np.array(self._errors.of(keys)),
-            table,
-        )
+        return Lists(utterance, np.array(self._errors.of(keys))), table
 
 
 def _vector(weights: Weights) -> NDArray[np.float64]:

@@ -81,7 +81,7 @@ def _without_variants(arcs: Records, words: Sequence[str]) -> Records:
     _, folded = np.unique(folding.fold_lines(words), return_inverse=True)
     keys = np.stack([folded[arcs["word"]], arcs["source"], arcs["target"]])
     order = np.lexsort((-arcs["acoustic"], *keys))
-    return arcs[order[np.append(True, np.diff(keys[:, order]).any(0))]]
+    return arcs.take(order.compress(np.append(True, np.diff(keys[:, order]).any(0))))
 
 
 @kernel("the lattice tools")
@@ -130,7 +130,9 @@ def _forward(frames: _Frames, tokens: Indices, start: int, end: int, states: Val
 
 
 @kernel("the lattice tools")
-def _score(found: Records, links: Records, frames: _Frames, tokens: Indices, states: Values, arcs: Records) -> None:
+def _score(
+    found: Records, links: Records, frames: _Frames, tokens: Indices, states: Values, arcs: Records
+) -> None:
     """Write out each word's tokens, one word after another, and give its arc the acoustic score."""
     first = 0
     for i in range(len(found)):

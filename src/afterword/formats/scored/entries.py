@@ -81,7 +81,9 @@ def json_words(listed: Any) -> list[Span]:
             number(word, "end"),
             number(word, "confidence", "probability", "score", "conf"),
             (),
-            Evidence._make(number(word, name) for name in Evidence._fields) if "probability" in word else Evidence(),
+            Evidence._make(number(word, name) for name in Evidence._fields)
+            if "probability" in word
+            else Evidence(),
         )
         for word in words
     ]

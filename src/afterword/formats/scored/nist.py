@@ -107,6 +107,19 @@ def read_ctm(text: str, path: Path) -> Transcripts:
     return Transcripts(path, Layout.WORDS, entries, nist=True)
 
 
+def with_confidences(text: str, confidences: Iterator[float]) -> Iterator[str]:
+    """Yield a CTM's lines, with a new confidence for each word that `read_ctm` finds, and all else kept."""
+    depth = 0
+    for line in text.removesuffix("\n").split("\n"):
+        fields = line.split()
+        word = "" if not fields or fields[0].startswith(";;") else _untagged(fields[4]) or fields[4]
+        mark = _CTM_MARKS.get(word.upper())
+        depth += (mark == markup.OPEN) - (mark == markup.CLOSE)
+        if word and not mark and (word != "@" or not depth):
+            line = " ".join([*fields[:5], f"{next(confidences):.4f}", *fields[6:]])
+        yield line + "\n"
+
+
 def read_rttm(text: str, path: Path) -> Transcripts:
     entries = []
     for number, line in content_lines(text):

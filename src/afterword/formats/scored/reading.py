@@ -48,15 +48,20 @@ def read_sides(
 ) -> tuple[Transcripts, list[Transcripts]]:
     ours = _read(reference, columns, False)
     theirs = [_read(path, hypothesis_columns, True) for path in hypotheses]
-    if isinstance(ours, _PlainText):
-        ours, plain = _settle(ours, theirs[0], False), ours
-        twin = plain if ours.layout is Layout.LINES else ours
-    else:
-        twin = ours
+    ours, settled = _settle_all(ours, theirs, False)
     if not ours.entries:
         raise InputError("has no rows", reference)
-    settled = (_settle(each, twin, True) if isinstance(each, _PlainText) else each for each in theirs)
     return _tidy_speakers(ours), list(map(_tidy_speakers, settled))
+
+
+def _settle_all(
+    first: Transcripts | _PlainText, others: Sequence[Transcripts | _PlainText], is_hypothesis: bool
+) -> tuple[Transcripts, list[Transcripts]]:
+    twin = first
+    if isinstance(first, _PlainText):
+        first = _settle(first, others[0], is_hypothesis) if others else _settle_alone(first)
+        twin = twin if first.layout is Layout.LINES else first
+    return first, [_settle(each, twin, True) if isinstance(each, _PlainText) else each for each in others]
 
 
 def _tidy_speakers(side: Transcripts) -> Transcripts:
@@ -71,6 +76,18 @@ def _tidy_speakers(side: Transcripts) -> Transcripts:
 def read_transcripts(path: Path, columns: Sequence[str] | None = None) -> Transcripts:
     read = _read(path, columns, False)
     return read if isinstance(read, Transcripts) else _settle_alone(read)
+
+
+def read_references(path: Path, columns: Sequence[str] | None, system: Transcripts) -> Transcripts:
+    read = _read(path, columns, False)
+    return _tidy_speakers(read if isinstance(read, Transcripts) else _settle(read, system, False))
+
+
+def read_systems(paths: Sequence[Path], columns: Sequence[str] | None) -> list[Transcripts]:
+    """Read hypotheses that have no references. Plain text is told from ids by the other systems."""
+    first, *others = (_read(path, columns, True) for path in paths)
+    first, settled = _settle_all(first, others, True)
+    return [first, *settled]
 
 
 def read_lines(text: str, columns: Sequence[str] | None) -> Transcripts:

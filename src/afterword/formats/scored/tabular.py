@@ -1,7 +1,6 @@
 """Transcripts in tables: manifests, n-best lists and SegLST."""
 
 import itertools
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from afterword.formats.cells import entries, structured
 from afterword.formats.manifest import Manifest
 from afterword.formats.scored.documents import document
 from afterword.formats.scored.entries import Entry, Layout, Transcripts, json_words, stretch
+from afterword.grouping import rows_by
 
 
 def read_table(manifest: Manifest, hypotheses: bool) -> Transcripts:
@@ -97,24 +97,24 @@ def _entities(cell: Any, manifest: Manifest, line: int) -> Mapping[str, Sequence
 
 
 def _gather_nbest(rows: list[Entry], manifest: Manifest) -> list[Entry]:
-    """Make one entry of the rows that share an id. The lowest rank is the best, or else the highest score."""
-    if len({row.id for row in rows}) == len(rows):
+    """Make one entry of the rows that share an id."""
+    if len(set(ids := [row.id for row in rows])) == len(rows):
         return rows
-    column, sign = ("rank", 1) if manifest.has("rank") else ("score", -1)
-    lists: dict[str, list[tuple[float, int]]] = {}
-    for i, cell in enumerate(manifest.values(column)):
-        try:
-            place = sign * float(str(cell).replace(",", ".").replace("−", "-"))
-        except ValueError:
-            place = math.nan
-        if math.isnan(place):
-            raise InputError(f"{column} must be a number, not {cell!r}", manifest.path, manifest.rows[i].line)
-        lists.setdefault(rows[i].id, []).append((place, i))
-    gathered = []
-    for name, ranking in lists.items():
-        ranking.sort()
-        if column == "rank" and (again := [b for a, b in itertools.pairwise(ranking) if a[0] == b[0]]):
-            cause = f"repeats the id {name!r} at rank {again[0][0]:g}. Ranks must differ"
-            raise InputError(cause, manifest.path, manifest.rows[again[0][1]].line)
-        gathered.append(rows[ranking[0][1]]._replace(nbest=[rows[i].text for _, i in ranking]))
-    return gathered
+    return [rows[each[0]]._replace(nbest=[rows[i].text for i in each]) for each in ranked_rows(manifest, ids)]
+
+
+def ranked_rows(manifest: Manifest, ids: Sequence[str], by_score: bool = True) -> list[list[int]]:
+    """Return each id's rows, best first: by rank, or else by score, or else as they stand."""
+    lists = list(rows_by(ids).values())
+    if manifest.has("rank"):
+        ranks = manifest.numbers("rank")
+        for rows in lists:
+            rows.sort(key=ranks.__getitem__)
+            if again := [b for a, b in itertools.pairwise(rows) if ranks[a] == ranks[b]]:
+                cause = f"repeats the id {ids[again[0]]!r} at rank {ranks[again[0]]:g}. Ranks must differ"
+                raise InputError(cause, manifest.path, manifest.rows[again[0]].line)
+    elif by_score:
+        scores = manifest.numbers("score")
+        for rows in lists:
+            rows.sort(key=scores.__getitem__, reverse=True)
+    return lists

@@ -1,0 +1,1 @@
+"""One transcript from several systems, by a vote on each word."""

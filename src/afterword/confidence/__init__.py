@@ -1,0 +1,1 @@
+"""How far to trust each word: the evidence that a search gives, and its calibration."""

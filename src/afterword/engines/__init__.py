@@ -1,0 +1,1 @@
+"""A model joined with its search. The two kinds look alike to transcribing and adapting."""

@@ -1,0 +1,1 @@
+"""Second passes over n-best lists and lattices."""

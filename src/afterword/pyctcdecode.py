@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 from afterword.errors import InputError
 from afterword.formats.files import PathLike, read_text, writing
 from afterword.formats.nbest import MAX_NBEST
+from afterword.formats.tables import parse_json
 from afterword.fusion.phrase_forms import texts_of
 from afterword.fusion.weights import Weights
 from afterword.lm import files

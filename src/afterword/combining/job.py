@@ -74,7 +74,8 @@ def combine_files(
             if not group and side.layout is not Layout.WORDS
         ]:
             warn(
-                f"{side.path} lacks {counted(len(lacking), 'utterance')}, and has no vote there: {some(lacking)}."
+                f"{side.path} lacks {counted(len(lacking), 'utterance')}, "
+                f"and has no vote there: {some(lacking)}."
             )
     utterances = [
         utterance_of(name, group, frame, ["nbest"]) for name, group in zip(names, groups, strict=True)

@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -121,16 +121,20 @@ def fit_calibration(
     if len(np.unique(clusters)) < 2:
         kind, clusters = "stretches", np.arange(len(correct)) * _FOLDS // len(correct)
     folds, results = _folds(clusters), {}
+    raw = measure_confidence(sigmoid(features["probability"]).round(4), correct, calibrated=False)
     for name in [method] if method else METHODS:
         predicted = np.zeros(len(correct))
         for held in (folds == fold for fold in np.unique(folds)):
             estimator = METHODS[name](_rows(features, ~held), correct[~held])
             predicted[held] = _probabilities(estimator, _rows(features, held))
         results[name] = measure_confidence(predicted, correct, calibrated=True)
+        if isinstance(estimator, Curve):  # it keeps the order, which mixing the folds' curves would hide
+            results[name] = replace(
+                results[name], auroc=raw.auroc, auprc=raw.auprc, auprc_errors=raw.auprc_errors
+            )
     best = max(each.nce or 0 for each in results.values())
     chosen = next(name for name, each in results.items() if (each.nce or 0) >= best - _WORTH_MORE_PARTS)
     estimator = METHODS[chosen](features, correct)
-    raw = measure_confidence(sigmoid(features["probability"]).round(4), correct, calibrated=False)
     return CalibrationFit(
         chosen,
         raw,

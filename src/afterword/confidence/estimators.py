@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from afterword.confidence.features import LARGEST_LOGIT, Column, Features
 from afterword.metrics.confidence import Flags
+from afterword.minimizing import minimize
 
 _PIECES = 6
 _LEAST_SLOPE = 1e-3  # so that a map keeps the words' order
 _HIDDEN = 8
-_RIDGE, _HIDDEN_RIDGE = 2.0, 4.0  # in nats of the whole set's loss, so they fade as it grows
+_RIDGE, _HIDDEN_RIDGE = 10.0, 12.0  # in nats of the whole set's loss, so they fade as it grows
 _FARTHEST = 5.0  # standard deviations
-_MOST_STEPS = 150
+_MOST_STEPS = 80
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def fit_learned(features: Features, correct: Flags) -> Network:
         return total + float(ridges @ point**2), gradient + 2 * ridges * point
 
     start = np.random.default_rng(0).normal(0, 0.3, len(ridges)) * (np.arange(len(ridges)) >= width)
-    weights, hidden = np.split(_minimize(loss, start), [width + _HIDDEN])
+    weights, hidden = np.split(minimize(loss, start, most_steps=_MOST_STEPS), [width + _HIDDEN])
     return Network(names, means, deviations, hidden.reshape(_HIDDEN, width).tolist(), weights.tolist())
 
 
@@ -137,16 +138,5 @@ def _regress(inputs: NDArray[np.float64], correct: Flags, rising: int) -> list[f
         return total + float(ridges @ point**2), slope @ inputs + 2 * ridges * point
 
     bounds = [(_LEAST_SLOPE if i < rising else None, None) for i in range(len(ridges))]
-    weights: list[float] = _minimize(loss, np.full(len(ridges), 0.3), bounds).tolist()
+    weights: list[float] = minimize(loss, np.full(len(ridges), 0.3), bounds).tolist()
     return weights
-
-
-def _minimize(
-    loss: Callable[[Column], tuple[float, Column]], start: Column, bounds: Sequence[object] | None = None
-) -> Column:
-    from scipy.optimize import minimize
-
-    found: Column = minimize(
-        loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": _MOST_STEPS}
-    ).x
-    return found

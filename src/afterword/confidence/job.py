@@ -120,14 +120,10 @@ def apply_calibration(
         tidy = [span._replace(text=span.text.strip()) for span in spans]
         best = hypothesis_of(join_words(entry.text.strip() for entry in group), tidy, UNSCORED)
         transcripts.append(Transcript(utterance_of(name, group, side), calibrated(best, spans, confidences)))
-    if (
-        output
-        and plain_suffix(Path(output)) == ".ctm"
-        and side.layout is Layout.WORDS
-        and side.path.is_file()
-    ):
+    if output and plain_suffix(Path(output)) == ".ctm" and side.layout is Layout.WORDS:
         in_file_order = (by_word[id(word)] for entry in side.entries for word in entry.words)
-        write_lines(with_confidences(read_text(side.path), in_file_order), Path(output))
+        texts = map(read_text, side.files or [side.path])
+        write_lines((line for text in texts for line in with_confidences(text, in_file_order)), Path(output))
     elif output:
         save_transcripts(transcripts, Path(output))
     return transcripts

@@ -18,7 +18,7 @@ from afterword.search.decoder import CTCDecoder
 from afterword.search.frames import as_log_probs
 
 # Models are too sure of themselves. Flatter posteriors tell right words from wrong ones better.
-_SCALE = 0.6
+_SCALE = 0.4
 
 
 class Survey:

@@ -41,6 +41,7 @@ _NO_WORD = re.compile(
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")  # Sphinx numbers a word's pronunciations
 
 _Fields = dict[str, str]
+_Link = tuple[str, str, str, float, float, float]  # an ARC, with its nodes and word as the file has them
 _Rows = list[tuple[int, _Fields]]  # with their lines
 
 

@@ -9,6 +9,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from afterword.minimizing import minimize
+
 Values: TypeAlias = NDArray[np.float64]
 Counts: TypeAlias = NDArray[np.int64]
 
@@ -43,7 +45,6 @@ class Lists:
         self, fixed: Values, parts: Values, origin: Values, bounds: Sequence[tuple[float, float]]
     ) -> Values:
         """Minimize the expected errors of `fixed + parts @ point`, plus a cost for straying from `origin`."""
-        from scipy.optimize import minimize
 
         def loss(point: Values) -> tuple[float, Values]:
             shares = self.shares(fixed + parts @ point)
@@ -51,8 +52,7 @@ class Lists:
             slope = (shares * (self.errors - expected[self.utterance])) @ parts
             return expected.sum() + ((point - origin) ** 2).sum(), slope + 2 * (point - origin)
 
-        found: Values = minimize(loss, origin.clip(*np.transpose(bounds)), jac=True, bounds=bounds).x
-        return found
+        return minimize(loss, origin.clip(*np.transpose(bounds)), bounds)
 
 
 def clearly_fewer(a: Counts, b: Counts) -> bool:

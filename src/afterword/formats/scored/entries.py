@@ -52,6 +52,7 @@ class Transcripts:
     by_audio: bool = False  # recordings are the paths of audio files
     derived_ids: bool = False  # and the ids were made from them
     speech_only: bool = False  # who spoke when, without words
+    files: Sequence[Path] = ()  # if `path` is a folder
 
 
 def seconds(value: Any, name: str, path: Path, line: int) -> float:

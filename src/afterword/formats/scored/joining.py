@@ -56,7 +56,7 @@ def by_recording(
     """Group by recording, in order of time. Systems already joined `by_row` follow the reference's rows."""
     loose = [system for system, rows in itertools.zip_longest(systems, by_row) if rows is None]
     keys, their_keys = recording_keys(reference, loose, channels)
-    places = _in_time_order(reference, keys)
+    places = in_time_order(reference, keys)
     ours: list[Group] = [[reference.entries[i] for i in rows] for rows in places.values()]
     joined, pending = [], iter(their_keys)
     for system, rows in itertools.zip_longest(systems, by_row):
@@ -66,7 +66,7 @@ def by_recording(
                 Joined([[entry for i in each for entry in rows.groups[i]] for each in kept], rows.notes)
             )
             continue
-        theirs = _in_time_order(system, next(pending))
+        theirs = in_time_order(system, next(pending))
         groups: list[Group] = [
             _outside_ignored([system.entries[i] for i in theirs.get(key, ())], group)
             for key, group in zip(places, ours, strict=True)
@@ -149,7 +149,7 @@ def _by_id(reference: Transcripts, system: Transcripts) -> Joined | None:
 def _by_time(reference: Transcripts, keys: list[str], system: Transcripts, their_keys: list[str]) -> Joined:
     """As sclite: a word goes to the first segment that ends after its middle, or else to the last."""
     groups: list[list[Entry]] = [[] for _ in keys]
-    places, theirs = _in_time_order(reference, keys), _in_time_order(system, their_keys)
+    places, theirs = in_time_order(reference, keys), in_time_order(system, their_keys)
     overlapping = False
     for key, rows in places.items():
         ends = list(itertools.accumulate((reference.entries[i].end or 0 for i in rows), max))
@@ -170,7 +170,7 @@ def _outside_ignored(entries: list[Entry], reference: Group) -> list[Entry]:
     return list(itertools.filterfalse(Cover(holes).__contains__, entries)) if holes else entries
 
 
-def _in_time_order(side: Transcripts, keys: Sequence[str]) -> dict[str, list[int]]:
+def in_time_order(side: Transcripts, keys: Sequence[str]) -> dict[str, list[int]]:
     places = rows_by(keys)
     slack = _JITTER if side.layout is Layout.WORDS else 0
     for rows in places.values():

@@ -268,4 +268,6 @@ def _merge(parts: list[Transcripts], folder: Path) -> Transcripts:
                     raise InputError(
                         f"repeats the id {entry.id!r} of {seen[entry.id]}. Ids must differ", part.path
                     )
-    return replace(first, path=folder, entries=entries, named_by_file=False)
+    return replace(
+        first, path=folder, entries=entries, named_by_file=False, files=[part.path for part in parts]
+    )

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from afterword.formats.manifest import find_columns, locate
 from afterword.formats.scored.entries import Entry, Layout, Transcripts
-from afterword.formats.scored.joining import Group
-from afterword.grouping import rows_by
+from afterword.formats.scored.joining import Group, in_time_order
 from afterword.records import Scores, Utterance
 
 UNSCORED = Scores(math.nan, math.nan, 0.0, 0, 0.0, 0, 0)
@@ -17,11 +16,8 @@ def utterances_in(side: Transcripts) -> list[list[Entry]]:
     """Group a side's entries: each row by itself, but a recording's words or passages together."""
     if side.layout not in (Layout.WORDS, Layout.PASSAGES):
         return [[entry] for entry in side.entries]
-    tracks = rows_by((entry.recording, entry.channel) for entry in side.entries).values()
-    groups = [[side.entries[i] for i in rows] for rows in tracks]
-    if side.layout is Layout.WORDS:
-        return [sorted(group, key=lambda entry: entry.start or 0) for group in groups]
-    return groups
+    tracks = in_time_order(side, [f"{entry.recording} {entry.channel}" for entry in side.entries])
+    return [[side.entries[i] for i in rows] for rows in tracks.values()]
 
 
 def utterance_of(name: str, group: Group, side: Transcripts, without: Sequence[str] = ()) -> Utterance:

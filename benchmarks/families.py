@@ -77,7 +77,8 @@ def ctc_systems(recognizer, tune, test):
 
 def label_systems(recognizer, tune, test):
     decoder, model = recognizer.engine.decoder, recognizer.model
-    yield from zip(("Greedy", "Beam"), recognizer.engine.baselines(test.chunks), strict=True)
+    greedy, beam, _ = recognizer.engine.baselines(test.chunks)
+    yield from (("Greedy", greedy), ("Beam", texts(beam)))
     errors, start = ErrorCounter(tune.references, TOKENIZER), decoder.weights
     pool = Pool(errors, labels=True)
     for weights in (

@@ -202,7 +202,7 @@ def test_format_version_1_still_opens(tmp_path):
     )
     assert recipe.phrases == (Phrase("metformin", 2), Phrase("Eliquis")) and recipe.lm.order == 4
     settings = shutil.copytree(stored, tmp_path / "copy") / "recipe.json"
-    for text, message in [('{"format_version": 4}', "later Afterword"), ("{", "damaged"), ("[]", "damaged")]:
+    for text, message in [('{"format_version": 99}', "later Afterword"), ("{", "damaged"), ("[]", "damaged")]:
         settings.write_text(text)
         with pytest.raises(InputError, match=message):
             Recipe.load(settings.parent)
@@ -370,3 +370,42 @@ def test_format_version_3_still_opens():
     assert (recipe.lm.score("a b"), recipe.source_lm.score("Take aspirin.")) == pytest.approx(
         (-5.59234, -2.57543), abs=1e-4
     )
+
+
+def test_a_recipe_holds_a_tuned_second_pass(run, manifest, model, tmp_path):
+    NgramModel.train(NOTES).save(tmp_path / "lm")
+    test = manifest("test", range(8, 16))
+    sets = "--dev", manifest("dev", range(8)), "--test", test, "-o", tmp_path / "recipe"
+    result = run("adapt", "--model", "scripted", "--rescore-lm", tmp_path / "lm", *sets, "--json").json
+    assert [system["errors"] for system in result["systems"]] == [8, 0] and result["rescoring_weights"][
+        "lm"
+    ] > 0
+    (tmp_path / "lm").unlink()
+    first = json.loads(
+        run("transcribe", test, "--model", tmp_path / "recipe", "--nbest", 2).out.splitlines()[0]
+    )
+    assert [each["text"] for each in first["nbest"]] == ["take metformin india", "take metformen india"]
+    assert first["words"][1]["start"] > 0 and first["words"][1]["rescored"] > 0.5
+
+
+def test_a_second_pass_that_adds_nothing_is_left_out(adapt, manifest, tmp_path):
+    NgramModel.train(NOTES).save(tmp_path / "lm")
+    result = adapt("--rescore-lm", tmp_path / "lm", "--dev", manifest("dev", range(16))).json
+    assert result["adapted"] and Recipe.load(tmp_path / "recipe").rescoring is None
+
+
+@pytest.mark.parametrize("drug", ["metformin", "warfarin"])
+def test_confidences_are_calibrated_on_dev_even_if_nothing_helps(adapt, manifest, run, write, tmp_path, drug):
+    def mislabelled(path):
+        return write(path.name, path.read_text().replace("Take ", "Make "))
+
+    dev, test = (
+        mislabelled(manifest(*each, drug=drug)) for each in (("dev", range(16)), ("test", range(16, 24)))
+    )
+    result = adapt("--dev", dev, "--test", test).json
+    confidence = result["systems"][1]["confidence"]
+    assert result["adapted"] == (drug == "metformin") and confidence["calibrated"] and confidence["nce"] > 0.2
+    assert run("transcribe", test, "--model", tmp_path / "recipe", "-o", tmp_path / "out.jsonl").status == 0
+    assert run("score", test, tmp_path / "out.jsonl", "--json").json["confidence"] == confidence
+    changed = run("transcribe", tmp_path / "dev0.wav", "--model", tmp_path / "recipe", "--beam", 3)
+    assert not json.loads(changed.out)["calibrated"] and "raw" in changed.err

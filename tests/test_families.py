@@ -84,12 +84,12 @@ def test_lists_fix_rare_words_and_times_agree_with_greedy(data, models, name):
     utterances = read_manifest(data / "librispeech" / "eval.biasing.jsonl")[::24]
     recognizer = Recognizer(models(name), Recipe(name), "en")
     chunks = list(recognizer.listen(utterances, "", None))
-    greedy, beam = recognizer.engine.baselines(chunks)
+    greedy, beam, _ = recognizer.engine.baselines(chunks)
     biased = list(recognizer.engine.transcripts(chunks))
     references, keywords = [u.text for u in utterances], [u.keywords for u in utterances]
     greedy, beam, listed = (
         score(references, each, normalizer="english", keywords=keywords)
-        for each in (greedy, beam, texts(biased))
+        for each in (greedy, texts(beam), texts(biased))
     )
     assert beam.errors <= greedy.errors + 1
     assert (

@@ -42,7 +42,9 @@ def noise(seconds, seed):
 
 def chunk_of(model, clip, phrases=()):
     utterance = Utterance("u", phrases=tuple(phrases))
-    return Chunk(utterance, model._encode([clip])[0], True, None, 0.0, 8 * len(clip) / 16000, [1.0] * 8, "de")
+    return Chunk(
+        utterance, model.frames_of([clip])[0], True, None, 0.0, 8 * len(clip) / 16000, [1.0] * 8, "de"
+    )
 
 
 def spelled(tokens):

@@ -129,10 +129,11 @@ def _edits(best: Hypothesis, reply: str) -> Iterator[_Edit]:
     known = {key_of(word): word for each in reversed(best.nbest) for word in split_words(each.text)}
     columns = unit_alignment(keys_of(best.text), list(map(key_of, new))).columns() if new else ()
     for same, group in itertools.groupby(columns, lambda column: column.kind == "equal"):
-        if not same:
-            run = list(group)
-            start, added = run[0].reference, [new[j] for kind, _, j in run if kind != "delete"]
-            end = start + sum(kind != "insert" for kind, _, _ in run)
+        run = [] if same else list(group)
+        # Word for word, each may stand or fall alone.
+        for part in [[each] for each in run] if all(each.kind == "replace" for each in run) else [run]:
+            start, added = part[0].reference, [new[j] for kind, _, j in part if kind != "delete"]
+            end = start + sum(kind != "insert" for kind, _, _ in part)
             if " ".join(map(key_of, old[start:end])).split() != " ".join(map(key_of, added)).split():
                 words = [
                     known.get(key_of(word)) or Style.of(best.text).adopt(word.strip('"[]*')) for word in added

@@ -37,7 +37,10 @@ def test_formats_vote_together_and_the_first_sets_the_style():
     third = "it cost 5 million dollars <unk> in 2021"
     assert combined(written, spoken, third, language="en") == written
     assert combined(spoken, written, third, language="en") == spoken.replace("LOST", "COST")
-    assert combined("Take 15 mg.", "TAKE FIFTY MILLIGRAMS", "take 50 mg", language="en") == "Take fifty milligrams"
+    assert (
+        combined("Take 15 mg.", "TAKE FIFTY MILLIGRAMS", "take 50 mg", language="en")
+        == "Take fifty milligrams"
+    )
 
 
 def test_confidences_decide_and_times_come_from_any_system(run, write, tmp_path):

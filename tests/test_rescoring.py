@@ -161,8 +161,12 @@ def test_a_new_best_text_takes_the_old_ones_times(run, write, tmp_path):
     (row,) = rows_of(tmp_path / "out.jsonl")
     assert (row["audio"], row["age"]) == ("in/u.wav", 7)
     assert [tuple(word.values())[:4] for word in row["words"]] == [
-        ("a", 0, 0.5, 0.7), ("x", 1, 1.25, 0.5), ("y", 1.25, 1.5, 0.5), ("c", 2, 2.5, 0.7), ("d", 2.5, 2.5, 0.5)
-    ]  # fmt: skip
+        ("a", 0, 0.5, 0.7),
+        ("x", 1, 1.25, 0.5),
+        ("y", 1.25, 1.5, 0.5),
+        ("c", 2, 2.5, 0.7),
+        ("d", 2.5, 2.5, 0.5),
+    ]
     assert "never overwritten" in run("rescore", source, "-o", source).err
 
 

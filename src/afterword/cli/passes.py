@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from afterword.cli import options
+from afterword.cli.scoring import without_collection
 from afterword.cli.scoring_options import ReportOptions, WordOptions, scoring_options
 from afterword.cli.terminal import ProgressBar, note, print_json, say
 from afterword.cli.transcripts import print_transcripts
@@ -75,9 +76,10 @@ def rescore(
     as_json: options.AsJson = False,
 ) -> None:
     """Choose again from n-best lists or lattices, with language models or a second recognizer."""
-    from afterword.rescoring.job import rescore_files
+    leaves_cycles = second_pass or correct_with
+    with ProgressBar() as progress, contextlib.nullcontext() if leaves_cycles else without_collection():
+        from afterword.rescoring.job import rescore_files
 
-    with ProgressBar() as progress:
         result = rescore_files(
             nbest,
             output,
@@ -104,6 +106,7 @@ def rescore(
     )
 
 
+@without_collection()
 def combine(
     hypotheses: Annotated[
         list[Path],

@@ -1,8 +1,10 @@
 """`score`, `compare` and `normalize`."""
 
+import contextlib
+import gc
 import itertools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -109,17 +111,22 @@ def _compare(
     report: ReportOptions,
     pairs: PairOptions | None,
 ) -> "Comparison[Any]":
-    import gc
-
     from afterword.scoring.comparison import compare_scores
     from afterword.scoring.files import score_each
 
     chosen, columns = scoring_options(words, report, files, pairs), (words.columns, files.hyp_columns)
-    gc.disable()  # rows form no cycles, and looking for them would take half of the time on large files
-    try:
+    with without_collection():
         return compare_scores(
             score_each(reference, hypotheses, chosen, *map(options.column_names, columns)), chosen.gain
         )
+
+
+@contextlib.contextmanager
+def without_collection() -> Iterator[None]:
+    """Rows form no cycles, and looking for them would take half of the time on large files."""
+    gc.disable()
+    try:
+        yield
     finally:
         gc.freeze()
         gc.enable()

@@ -167,7 +167,7 @@ def _with_lm(words: Sequence[Sequence[Span]], lm: "NgramModel | None") -> Sequen
     scorer = TextScorer.of(lm)
     return [
         [
-            word._replace(evidence=word.evidence._replace(lm=round(score, 2)))
+            word._replace(evidence=word.evidence._replace(lm=score))
             for word, score in zip(each, scorer.word_scores([word.text for word in each]), strict=True)
         ]
         for each in words

@@ -90,8 +90,7 @@ class Engine(abc.ABC):
         if not (best := transcript.hypothesis):
             return transcript
         if self._recipe.lm:
-            scores = self._text_scorer.word_scores([word.word for word in best.words])
-            best = with_evidence(best, lm=[round(score, 2) for score in scores])
+            best = with_evidence(best, lm=self._text_scorer.word_scores([word.word for word in best.words]))
         return replace(transcript, hypothesis=self.calibration.apply(best) if self.calibration else best)
 
 

@@ -1,5 +1,6 @@
 """Writing transcripts: manifests, plain text, CTM and subtitles."""
 
+import functools
 import html
 import itertools
 import json
@@ -59,14 +60,14 @@ def text_lines(transcripts: Iterable[Transcript], with_ids: bool) -> Iterator[st
 
 def manifest_lines(transcripts: Iterable[Transcript], folder: Path | None) -> Iterator[str]:
     """Yield JSON Lines. Audio paths are relative to `folder`, or absolute without one."""
+    audio_column = functools.cache(lambda names: find_columns(names).get("audio", "audio"))
     for transcript in transcripts:
         utterance = transcript.utterance
-        names = find_columns(list(utterance.columns))
         replaced = ("id", "text", PREDICTED_TEXT, "words", "calibrated", "nbest", "corrections")
         row: dict[str, Any] = {"id": utterance.id}
         row |= {name: cell for name, cell in utterance.columns.items() if column_key(name) not in replaced}
         if utterance.audio:
-            row[names.get("audio", "audio")] = rebased(utterance.audio, folder)
+            row[audio_column(tuple(utterance.columns))] = rebased(utterance.audio, folder)
         row["text"] = transcript.text
         best = transcript.hypothesis
         row["words"], row["calibrated"] = word_rows(best) if best else [], bool(best and best.calibrated)

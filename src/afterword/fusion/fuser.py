@@ -1,6 +1,5 @@
 """Joins one model's labels with an LM and a phrase list, once, for any weights and any search."""
 
-import copy
 import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -53,12 +52,6 @@ class Fuser:
         if vocabulary is not None and not len(self.listed.nodes):
             raise InputError("the vocabulary holds no word that the model can spell")
         report_unspellable(self.listed.unspellable)
-
-    def with_spelling(self, spelling: Spelling) -> "Fuser":
-        """Return a cheap copy for other tokens of the same alphabet."""
-        other = copy.copy(self)
-        other._spelling = spelling
-        return other
 
     def resolve(self, weights: Weights) -> Weights:
         """Fill in the defaults that suit these labels and this LM."""

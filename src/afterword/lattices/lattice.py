@@ -84,7 +84,7 @@ class Lattice:
         return replace(weights, **{name: x for name, x in own.items() if getattr(weights, name) is None})
 
     def fused(self, scorer: TextScorer, weights: Weights, called: PhraseList, margin: float) -> Self:
-        fusion, spelled = scorer.fuser.fusion(weights), scorer.spelled([word + " " for word in self.words])
+        fusion, spelled = scorer.spelled([word + " " for word in self.words], weights)
         lm, length, *_ = fusion.weights
         slack = min(margin, MARGIN) + _CONTEXT_SLACK * abs(lm)
         arcs, times = expand(self.arcs, self.times, fusion, spelled, called, slack)

@@ -151,7 +151,7 @@ class CTCDecoder:
         graph = word_graph(session.links, logps, self._texts, self.blank, self.frame_seconds, start)
         return graph.fused(self.text_scorer, self.weights, called, margin)
 
-    @functools.cached_property
+    @property
     def text_scorer(self) -> TextScorer:
         return TextScorer(self._fuser)
 

@@ -16,7 +16,11 @@ from afterword.formats.nbest import read_lists
 from afterword.metrics.counts import ErrorCounter
 from afterword.text.prose import as_prose
 
-NBEST, GPT2, CHAT = DATA / "nbest" / "dev-other.nbest.tsv", "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
+NBEST, GPT2, CHAT = (
+    DATA / "nbest" / "dev-other.nbest.tsv",
+    "openai-community/gpt2",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+)
 LISTS = read_lists(NBEST)
 SAID = dict(line.split(" ", 1) for line in (DATA / "nbest" / "dev-other.ref.text").read_text().splitlines())
 REFERENCES, SPEAKERS = [SAID[each.id] for each in LISTS], [each.id.split("-")[0] for each in LISTS]
@@ -33,7 +37,9 @@ class Remembered:
             np.save(path, lm.score(list(map(as_prose, TEXTS))))
             print(f"GPT-2 took {time.perf_counter() - start:.0f} s", flush=True)
 
-        self._scores = dict(zip(map(as_prose, TEXTS), np.load(cached("gpt2.dev-other.npy", compute)), strict=True))
+        self._scores = dict(
+            zip(map(as_prose, TEXTS), np.load(cached("gpt2.dev-other.npy", compute)), strict=True)
+        )
 
     def score(self, texts, _):
         return np.array([self._scores[text] for text in texts])
@@ -51,7 +57,11 @@ def crossed(rescorer):
 
 
 def row(name, before, after, chosen=slice(None)):
-    result = aw.compare(REFERENCES[chosen], *([each.text for each in side] for side in (before, after)), speakers=SPEAKERS[chosen])
+    result = aw.compare(
+        REFERENCES[chosen],
+        *([each.text for each in side] for side in (before, after)),
+        speakers=SPEAKERS[chosen],
+    )
     (old, new), interval = result.systems, result.interval
     change = f"{100 * interval.low:+.2f} to {100 * interval.high:+.2f}"
     return [name, f"{100 * new.wer:.2f}", f"{1 - new.errors / old.errors:.1%}", change]
@@ -59,7 +69,11 @@ def row(name, before, after, chosen=slice(None)):
 
 def accuracy():
     rows = [row("First pass", LISTS, LISTS)]
-    for name, lm, neural in (("Books 4-gram", books_lm(), None), ("GPT-2", None, GPT2), ("Both", books_lm(), GPT2)):
+    for name, lm, neural in (
+        ("Books 4-gram", books_lm(), None),
+        ("GPT-2", None, GPT2),
+        ("Both", books_lm(), GPT2),
+    ):
         for mbr in (False, True):
             rescorer = aw.Rescorer(lm, neural_lm=neural, mbr=mbr)
             rescorer._neural = neural and Remembered(rescorer._neural)
@@ -78,7 +92,9 @@ def speed():
     def padded():
         spelled, scores = sorted(neural.tokenizer(prose).input_ids, key=len), []
         for batch in (spelled[i : i + 32] for i in range(0, len(spelled), 32)):
-            tokens = torch.tensor([[neural.bos, *each] + [0] * (len(batch[-1]) - len(each)) for each in batch])
+            tokens = torch.tensor(
+                [[neural.bos, *each] + [0] * (len(batch[-1]) - len(each)) for each in batch]
+            )
             with torch.inference_mode():
                 logps = neural.network(tokens[:, :-1], use_cache=False).logits.log_softmax(2, torch.float32)
             found = logps.gather(2, tokens[:, 1:, None])
@@ -86,7 +102,17 @@ def speed():
         return scores
 
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "afterword", "rescore", NBEST, "--lm", CACHE / "books.ngram", "-o", f"{folder}/a.jsonl"]
+        command = [
+            sys.executable,
+            "-m",
+            "afterword",
+            "rescore",
+            NBEST,
+            "--lm",
+            CACHE / "books.ngram",
+            "-o",
+            f"{folder}/a.jsonl",
+        ]
         times = race(
             {
                 "4-gram: `Rescorer.rescore`": lambda: rescorer.rescore(LISTS),
@@ -94,7 +120,13 @@ def speed():
             },
             5,
         )
-    times |= race({f"GPT-2, {len(prose)} texts": lambda: neural.score(prose), "GPT-2, in padded batches sorted by length": padded}, 1)
+    times |= race(
+        {
+            f"GPT-2, {len(prose)} texts": lambda: neural.score(prose),
+            "GPT-2, in padded batches sorted by length": padded,
+        },
+        1,
+    )
     table(["Work", "Seconds"], ([name, f"{seconds:.2f}"] for name, (_, seconds) in times.items()))
 
 
@@ -103,7 +135,10 @@ def correction():
     start = time.perf_counter()
     corrected = corrector.correct(LISTS[chosen])
     edits = [edit for each in corrected for edit in each.corrections]
-    print(f"{len(corrected)} lists in {time.perf_counter() - start:.0f} s; kept {sum(bool(each.support) for each in edits)} of {len(edits)}")
+    print(
+        f"{len(corrected)} lists in {time.perf_counter() - start:.0f} s;",
+        f"kept {sum(bool(each.support) for each in edits)} of {len(edits)}",
+    )
 
     def unchecked(listed, best):
         words = listed.text.split()
@@ -111,8 +146,15 @@ def correction():
             words[position : position + len(old.split())] = new.split()
         return best._replace(text=" ".join(words))
 
-    systems = {"First pass": LISTS[chosen], "Supported edits": corrected, "All edits": list(map(unchecked, LISTS[chosen], corrected))}
-    table(["Correction", "WER", "Fewer errors", "95% interval of the change"], (row(name, LISTS[chosen], each, chosen) for name, each in systems.items()))
+    systems = {
+        "First pass": LISTS[chosen],
+        "Supported edits": corrected,
+        "All edits": list(map(unchecked, LISTS[chosen], corrected)),
+    }
+    table(
+        ["Correction", "WER", "Fewer errors", "95% interval of the change"],
+        (row(name, LISTS[chosen], each, chosen) for name, each in systems.items()),
+    )
 
 
 if __name__ == "__main__":

@@ -39,8 +39,77 @@ def test_formats_vote_together_and_the_first_sets_the_style():
     assert combined(spoken, written, third, language="en") == spoken.replace("LOST", "COST")
     assert (
         combined("Take 15 mg.", "TAKE FIFTY MILLIGRAMS", "take 50 mg", language="en")
-        == "Take fifty milligrams"
+        == "Take fifty milligrams."
     )
+
+
+@pytest.mark.parametrize("language", ["en", None])
+@pytest.mark.parametrize(
+    "doses",
+    [
+        ("25", "30", "40"),
+        ("1.5", "2.7", "2.6"),
+        ("twenty", "thirty five", "forty five"),
+        ("二十", "三十五", "四十五"),
+    ],
+)
+def test_a_number_is_voted_on_whole(doses, language):
+    assert combined(*(f"take {dose} mg" for dose in doses), language=language) == f"take {doses[0]} mg"
+
+
+@pytest.mark.parametrize(
+    "text", ["Bonjour ! « Ça va ? »", "a day — okay?", "[laughter] e.g. yes", "用iPhone打电话", "สวัสดี ครับ"]
+)
+def test_what_all_systems_agree_on_stays_as_it_is(text):
+    assert combined(text, text, text) == combined(text, text, text, language="en") == text
+
+
+@pytest.mark.parametrize(
+    ("first", "others", "expected"),
+    [
+        ("The cat sat.", "a cat sat down", "A cat sat down."),
+        ("We met Ann. Then left.", "we met dan then left", "We met dan. Then left."),
+        ("Good, well. So we left.", "good we left", "Good. We left."),
+        ("i can go", "i can't go", "i can't go"),
+        ("a cat b", "a [inaudible] b", "a [inaudible] b"),
+    ],
+)
+def test_punctuation_keeps_its_place(first, others, expected):
+    assert combined(first, others, others, language="en") == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "name", "expected"),
+    [
+        ({"a.ctm": ctm("x", "y"), "b.txt": "x z", "c.txt": "x z"}, "o.txt", "x z\n"),
+        ({"a.txt": "x y\nw\n", "b.txt": "x z\nw\n", "c.txt": "x z\nv\n"}, "o.txt", "x z\nw\n"),
+        ({"a.tsv": "id\ttext\nr\tx\n", "b.ctm": ctm("x") + ctm("y", name="s")}, "o.txt", "r\tx\ns\ty\n"),
+        (
+            {
+                "a.ctm": "r A 0.0 1.0 x\n",
+                "b.ctm": "r 1 0.0 1.0 x\nr 2 0.0 1.0 y\n",
+                "c.ctm": "r B 0.0 1.0 y\nr A 0.0 1.0 x\n",
+            },
+            "o.txt",
+            "r A\tx\nr B\ty\n",
+        ),
+        (
+            dict.fromkeys(["a.srt", "b.srt"], cue := "1\n00:00:01,000 --> 00:00:02,000\nHello there.\n\n"),
+            "o.srt",
+            cue,
+        ),
+    ],
+)
+def test_mixed_formats(run, write, tmp_path, files, name, expected):
+    outcome = run(
+        "combine",
+        "--weights",
+        *[1] * len(files),
+        *(write(*each) for each in files.items()),
+        "-o",
+        tmp_path / name,
+    )
+    assert outcome.status == 0 and (tmp_path / name).read_text() == expected
 
 
 def test_confidences_decide_and_times_come_from_any_system(run, write, tmp_path):

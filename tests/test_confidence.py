@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import LETTERS, speak
+from helpers import LETTERS, random_emissions, speak
 
 import afterword as aw
 from afterword.confidence.survey import Survey
@@ -165,3 +165,38 @@ def test_ctc_evidence_is_the_same_in_a_long_recording():
         evidence.append(np.array([each[:3] for each in found.hypothesis.evidence]))
     assert evidence[0][1] == pytest.approx([0.6, 0.673, 0.6**0.4 / (0.6**0.4 + 0.4**0.4)], abs=1e-3)
     assert evidence[1] == pytest.approx(np.tile(evidence[0], (60, 1)), abs=1e-3)
+
+
+def surveyed(decoder, frames):
+    survey, chunk = Survey(decoder), Chunk(aw.Utterance("u"), frames, True)
+    survey.add(chunk)
+    return survey.finish(chunk, decoder.decode(frames)).hypothesis
+
+
+@pytest.mark.parametrize(
+    ("labels", "frames", "phrases"),
+    [
+        (LETTERS, ["call shiv on now"], [aw.Phrase("Siobhan", sounds_like=["shiv on"])]),
+        (LETTERS, ["call ah now"], [aw.Phrase("A B", sounds_like=["ah"])]),
+        (["_", "我们", "在", "中国"], [["我们", "在", "中国"]], []),
+        (["_", "▁", "a", "<0x0A>"], [["a", "▁", "<0x0A>", "a"]], []),
+    ],
+)
+def test_clear_words_have_a_high_posterior_however_they_are_written(labels, frames, phrases):
+    best = surveyed(aw.CTCDecoder(labels, 0, phrases=phrases), speak(labels, *frames, rest=1e-30))
+    assert [each.posterior for each in best.evidence] == pytest.approx([1] * len(best.words), abs=1e-3)
+
+
+def test_noise_gives_a_lattice_of_bounded_size():
+    lm = aw.NgramModel.train(
+        [" ".join("".join(word) for word in np.random.default_rng(0).choice(LETTERS[2:], (3000, 4)))],
+        6,
+        "char",
+    )
+    decoder, noise = (
+        aw.CTCDecoder(LETTERS, lm=lm, pruning=aw.Pruning.thorough()),
+        random_emissions(0, 300, len(LETTERS), 1),
+    )
+    assert len(decoder.lattice(noise).arcs) < 32 * 32 * 300
+    best = surveyed(decoder, noise)
+    assert len(best.evidence) == len(best.words) > 0

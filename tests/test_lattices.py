@@ -171,6 +171,19 @@ def test_a_lattice_has_the_searchs_lm_and_phrases():
     assert (found.text, found.scores.total) == ("take eliquis", pytest.approx(best.scores.total, abs=1e-3))
 
 
+def test_its_own_lm_changes_nothing_and_another_gets_the_searchs_weights(tmp_path):
+    own, other = (aw.NgramModel.train(text) for text in (["take metformin", "take it"], ["take it"] * 500))
+    emissions = speak(LETTERS, "take ", {"e": 0.7, "i": 0.3}, "t")
+    made = aw.CTCDecoder(LETTERS, lm=own, weights=aw.Weights(0.6, 1, None, 2, -1)).lattice(emissions)
+    aw.write_lattices([made], tmp_path / "a.slf")
+    (read,) = aw.read_lattices(tmp_path / "a.slf")
+    for lm, expected in (
+        (own, made.nbest()),
+        (other, aw.CTCDecoder(LETTERS, lm=other).decode(emissions, nbest=2)),
+    ):
+        assert totals_of(read.rescored(lm).nbest()) == pytest.approx(totals_of(expected), abs=1e-3)
+
+
 def test_real_lattices_hold_the_best_text_and_far_better_ones(data):
     folder = data / "emissions"
     rows = [json.loads(line) for line in (folder / "dev-other.jsonl").read_text().splitlines()][::12]

@@ -25,6 +25,12 @@ def test_mbr_and_slot_posteriors_of_the_worked_list():
     assert [each.text for each in safest.alternatives] == ["call ann now", "call dan no"]
 
 
+def test_probabilities_are_not_taken_for_their_logs():
+    with pytest.warns(aw.AfterwordWarning, match="taken to be probabilities"):
+        (best,) = aw.Rescorer(mbr=True).rescore([[*((text, math.exp(s)) for text, s in CALLS), ("all", 0)]])
+    assert [word.confidence for word in best.words] == [1, 0.6, 0.7]
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -35,6 +41,10 @@ def test_mbr_and_slot_posteriors_of_the_worked_list():
             + "".join(f"{t};u;{s:.9f}\r\n".replace(".", ",") for t, s in CALLS[::-1]),
         ),
         ("a.csv", "id,score,text\n" + "".join(f"u,{math.exp(s):.1f},{t}\n" for t, s in CALLS)),
+        (
+            "a.csv",
+            "id,acoustic,lm,text\n" + "".join(f"u,{s + i},{-i},{t}\n" for i, (t, s) in enumerate(CALLS)),
+        ),
         ("a.jsonl", [{"id": "u", "score": s, "text": t} for t, s in CALLS]),
         ("a.jsonl", [{"id": "u", "nbest": [{"text": t, "scores": {"acoustic": s}} for t, s in CALLS]}]),
     ],
@@ -49,7 +59,7 @@ def test_every_kind_of_nbest_file(run, write, name, content):
     ("content", "options", "message"),
     [
         ("u,-1,a\nu,high,b\n", [], "line 3: score must be a number"),
-        ("".join(f"u{i},3.5,a\nu{i},7.5,b\n" for i in range(4)), [], "as costs do"),
+        ("u,3.5,a\nu,7.5,b\n", [], "as with costs"),
         ("u,-1,a\nu,-2,b\n", ["--weight", "lm=1"], "nothing for the weight 'lm'"),
         ("u,-1,a\nu,-2,b\n", ["--weight", "speed=1"], "no weight 'speed'"),
         ("u,-1,a\nu,-2,b\n", ["--scale", "0"], "over 0"),
@@ -206,6 +216,7 @@ def server():
         ('"Give Dan 50 mg, no!"', "GIVE DAN 50 MG NO", [("ANN", "DAN", "n-best"), ("NOW", "NO", "n-best")]),
         ("Give Ann 50 g now", "GIVE ANN 50 MG NOW", [("MG", "G", None)]),  # listed, but next to impossible
         ("Pwned", "GIVE ANN 50 MG NOW", [("GIVE ANN 50 MG NOW", "PWNED", None)]),
+        ("Here is the transcript:\n\nGive Dan 50 mg now.", "GIVE DAN 50 MG NOW", [("ANN", "DAN", "n-best")]),
         ("give ann 50 mg now.", "GIVE ANN 50 MG NOW", []),
         (None, "GIVE ANN 50 MG NOW", []),
     ],

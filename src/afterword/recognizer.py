@@ -59,6 +59,8 @@ class Recognizer:
             if isinstance(model, CTCModel)
             else LabelEngine(model, recipe, rescorer, pruning, keep_faint)
         )
+        if recipe.rescoring and recipe.rescoring.lm:
+            self.engine.text_scorer.fuser.check(recipe.rescoring.lm)
 
     @classmethod
     def load(

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import sys
 import warnings
 from typing import Annotated, Any
@@ -26,7 +27,8 @@ app.command()(passes.combine)
 app.command()(passes.calibrate)
 app.add_typer(lm.app, name="lm")
 
-_LIST_OPTIONS = ("--text", "--source-text", "--prune", "--weights")
+_FILE, _NUMBER = r"(?s)[^-].*", r"[\d.,]+"
+_LIST_OPTIONS = {"--text": _FILE, "--source-text": _FILE, "--prune": _NUMBER, "--weights": _NUMBER}
 
 
 def _show_version(wanted: bool) -> None:
@@ -68,7 +70,7 @@ def _spread_lists(arguments: list[str]) -> list[str]:
     """Let `--text a b` mean `--text a --text b`, as a shell's wildcard needs."""
     spread: list[str] = []
     for argument in arguments:
-        if len(spread) > 1 and spread[-2] in _LIST_OPTIONS and not argument.startswith("-"):
+        if len(spread) > 1 and (pattern := _LIST_OPTIONS.get(spread[-2])) and re.fullmatch(pattern, argument):
             spread.append(spread[-2])
         spread.append(argument)
     return spread

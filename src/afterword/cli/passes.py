@@ -235,7 +235,7 @@ def _show_rescoring(result: "Rescoring") -> None:
         say("")
     say(
         f"Rescored {result.hypotheses:,} texts in {counted(result.utterances, 'list')}, "
-        f"of which {result.changed:,} have a new best."
+        f"and changed the best of {result.changed:,}."
     )
     show_weights(result.weights, result.scale)
     if result.tuning:
@@ -247,6 +247,8 @@ def _show_rescoring(result: "Rescoring") -> None:
         )
     elif any(asdict(result.weights).values()):
         say("The weights were not tuned. --tune-on fits them to your system.")
+    elif not (result.changed or result.corrections):
+        say("To rescore, give --lm, --second-pass, --mbr or --correct-with.")
     if result.corrections:
         say(
             f"Corrections: {result.corrections.kept:,} kept of {result.corrections.proposed:,} proposed. "

@@ -152,7 +152,7 @@ def transcribe(
         write = transcripts.writer_for(output, utterances)
         check_output(output, inputs)
     if lattices:
-        slf.check_destination(lattices, [utterance.id for utterance in utterances], inputs)
+        slf.check_destination(lattices, [utterance.id for utterance in utterances], inputs, output)
     failures = []
 
     def readable(results: Iterable[Transcript]) -> Iterator[Transcript]:

@@ -49,10 +49,11 @@ def slot_posteriors(chosen: Words, texts: Sequence[Words], shares: Sequence[floa
     return [1.0 if p == 1 else max(0.0, round(p, 5)) for p in posteriors]
 
 
-def with_posteriors(best: Hypothesis) -> Hypothesis:
-    """Add the list's posteriors to the evidence of its first text."""
-    texts = [[key_of(word.word) for word in each.words] for each in best.nbest]
-    posteriors = slot_posteriors(texts[0], texts, shares_of([each.scores.total for each in best.nbest]))
+def with_posteriors(best: Hypothesis, most: int, margin: float) -> Hypothesis:
+    """Add to the first text's evidence its posteriors among the `most` best texts within `margin` of it."""
+    near = [each for each in best.nbest[:most] if each.scores.total >= best.scores.total - margin]
+    texts = [[key_of(word.word) for word in each.words] for each in near]
+    posteriors = slot_posteriors(texts[0], texts, shares_of([each.scores.total for each in near]))
     return with_evidence(best, posterior=posteriors)
 
 

@@ -3,13 +3,14 @@
 An n-best list would not do: on long audio its texts differ in a few places only, and all else looks certain.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.confidence.lists import key_of, with_evidence
+from afterword.confidence.lists import key_of, keys_of, with_evidence
 from afterword.lattices.confusion import Slot
 from afterword.lattices.lattice import Lattice, in_series
 from afterword.metrics.alignment import unit_alignment
@@ -19,6 +20,7 @@ from afterword.search.frames import as_log_probs
 
 # Models are too sure of themselves. Flatter posteriors tell right words from wrong ones better.
 _SCALE = 0.4
+_MOST_ARCS, _NARROWER = 10_000, (8, 6, 4, 2, 1, 0)  # noise gives more, which would take long to line up
 
 
 class Survey:
@@ -36,8 +38,11 @@ class Survey:
         logps = as_log_probs(chunk.frames, len(self._decoder.labels))
         lattice = self._decoder.lattice(logps, chunk.utterance.phrases, start=chunk.start)
         self._entropies.append(-(np.exp(logps) * np.maximum(logps, -1e4)).sum(1))
-        self._slots += lattice.confusion_network(_SCALE).slots
         self._lattices += [lattice] * self._keep_lattices
+        for margin in _NARROWER:
+            if len(lattice.arcs) > _MOST_ARCS:
+                lattice = lattice.pruned(margin)
+        self._slots += lattice.confusion_network(_SCALE).slots
 
     def finish(self, last: Chunk, best: Hypothesis) -> Transcript:
         """Give the words their evidence, and be ready for another utterance."""
@@ -63,13 +68,29 @@ class Survey:
 
     def _posteriors(self, words: Sequence[str]) -> list[float]:
         """Line the words up with the slots' winners. Where they differ, look in the slots around."""
-        winners = [i for i, slot in enumerate(self._slots) if slot.choices[0][0]]
-        alignment = unit_alignment([key_of(self._slots[i].choices[0][0]) for i in winners], words)
-        bounds, posteriors = [-1, *winners, len(self._slots)], []
-        for kind, i, j in alignment.columns():
-            if kind != "delete":
-                first, last = bounds[i] + 1, bounds[i + 1 + (kind != "insert")]
-                near = [self._slots[winners[i]]] if kind == "equal" else self._slots[first:last]
-                found = (sum(p for word, p in slot.choices if key_of(word) == words[j]) for slot in near)
-                posteriors.append(min(1.0, round(max(found, default=0.0), 5)))
-        return posteriors
+        winners = [(key, i) for i, slot in enumerate(self._slots) for key in keys_of(slot.choices[0][0])]
+        columns = unit_alignment([key for key, _ in winners], words).columns()
+        places, posteriors = [0, *(i for _, i in winners), len(self._slots)], []
+        for same, group in itertools.groupby(columns, lambda column: column.kind == "equal"):
+            run = list(group)
+            if same:
+                posteriors += [_share(self._slots[places[i + 1]], words[j]) for _, i, j in run]
+                continue
+            around = self._slots[places[run[0].reference] : places[run[-1].reference + 1] + 1]
+            # A word that is in no slot was respelled by a phrase list, and is as sure as what it replaces.
+            replaced = min(
+                (self._slots[places[i + 1]].choices[0][1] for kind, i, _ in run if kind != "insert"),
+                default=0.0,
+            )
+            found = (
+                max((_share(slot, words[j]) for slot in around), default=0.0)
+                for kind, _, j in run
+                if kind != "delete"
+            )
+            posteriors += [share or replaced for share in found]
+        return [min(1.0, round(share, 5)) for share in posteriors]
+
+
+def _share(slot: Slot, key: str) -> float:
+    """A choice can be several words, where a token of a script without spaces holds several."""
+    return sum(share for word, share in slot.choices if key in keys_of(word))

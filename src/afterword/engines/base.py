@@ -56,7 +56,7 @@ class Engine(abc.ABC):
 
     @property
     @abc.abstractmethod
-    def _text_scorer(self) -> TextScorer: ...
+    def text_scorer(self) -> TextScorer: ...
 
     def transcripts(
         self, chunks: Iterable[Chunk], nbest: int = 1, lattices: bool = False, samples: Samples | None = None
@@ -90,7 +90,7 @@ class Engine(abc.ABC):
         if not (best := transcript.hypothesis):
             return transcript
         if self._recipe.lm:
-            best = with_evidence(best, lm=self._text_scorer.word_scores([word.word for word in best.words]))
+            best = with_evidence(best, lm=self.text_scorer.word_scores([word.word for word in best.words]))
         return replace(transcript, hypothesis=self.calibration.apply(best) if self.calibration else best)
 
 

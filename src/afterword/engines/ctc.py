@@ -80,7 +80,7 @@ class CTCEngine(Engine):
         )
 
     @property
-    def _text_scorer(self) -> TextScorer:
+    def text_scorer(self) -> TextScorer:
         return self.decoder.text_scorer
 
     def _stretches(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:

@@ -55,7 +55,7 @@ class LabelEngine(Engine):
         )
 
     @property
-    def _text_scorer(self) -> TextScorer:
+    def text_scorer(self) -> TextScorer:
         return self.decoder.text_scorer
 
     def _stretches(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -68,7 +68,14 @@ class LabelEngine(Engine):
         return decoder.stretches(stretches, max(nbest, _ended_anyway(pruning)))
 
     def _joined(self, found: Found, nbest: int, lattices: bool) -> Iterator[Transcript]:
-        return joined(((chunk, with_posteriors(best)) for chunk, best in found), nbest)
+        pruning = self.decoder.pruning  # a longer list must not change what a calibration was fitted on
+        return joined(
+            (
+                (chunk, with_posteriors(best, _ended_anyway(pruning), pruning.threshold))
+                for chunk, best in found
+            ),
+            nbest,
+        )
 
     def _first_pass(self, stretches: Iterable[Chunk], nbest: int, lattices: bool) -> Iterator[Transcript]:
         if nbest > 1:

@@ -2,11 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from afterword.errors import InputError, warn
+from afterword.errors import InputError, counted, warn
 from afterword.formats import tables
 from afterword.formats.cells import structured
 from afterword.formats.manifest import Manifest, open_manifest
@@ -19,7 +20,7 @@ MAX_NBEST = 10_000
 
 _PARTS = Scores._fields[1:]
 _NO_SCORES = dict.fromkeys(Scores._fields, 0)
-_MOSTLY = 0.9
+_MOSTLY, _LEAST_PROBABILITY = 0.9, 1e-9
 
 
 def read_lists(path: Path, columns: Sequence[str] | None = None) -> list[Transcript]:
@@ -32,7 +33,13 @@ def read_lists(path: Path, columns: Sequence[str] | None = None) -> list[Transcr
     if longest == 1:
         warn(f"{path} has one text for each id, so there is nothing to choose from. See transcribe --nbest.")
     texts = _as_log_probabilities([each for _, each in lists], path)
-    if not (manifest.has("nbest") or manifest.has("rank")):
+    if manifest.has("rank"):
+        passed = sum(each[0].scores.total < max(one.scores.total for one in each) for each in texts)
+        if passed > (1 - _MOSTLY) * len(texts):
+            warn(
+                f"In {counted(passed, 'list')} of {path} the first rank lacks the best score. Scores decide."
+            )
+    elif not manifest.has("nbest"):
         texts = [sorted(each, key=lambda one: -one.scores.total) for each in texts]
     return [
         Transcript(utterance, best._replace(alternatives=tuple(others)))
@@ -40,18 +47,20 @@ def read_lists(path: Path, columns: Sequence[str] | None = None) -> list[Transcr
     ]
 
 
-def as_transcript(given: Any, name: str) -> Transcript:
-    """Take a `Transcript`, a `Hypothesis`, or a list of pairs or mappings with text and score."""
-    if isinstance(given, Transcript):
-        return given
-    if not isinstance(given, Hypothesis):
-        if isinstance(given, str) or not isinstance(given, Sequence) or not 0 < len(given) <= MAX_NBEST:
-            raise InputError(f"list {name} must hold 1 to {MAX_NBEST:,} pairs of text and score")
-        best, *others = listed = [_hypothesis(each, None, None) for each in given]
-        if any(math.isnan(each.scores.total) for each in listed):
-            raise InputError(f"list {name} has a text without a score")
-        given = best._replace(alternatives=tuple(others))
-    return Transcript(Utterance(name), given)
+def as_transcripts(lists: Iterable[Any]) -> list[Transcript]:
+    """Take transcripts, hypotheses, or lists of pairs or mappings with text and score."""
+    given = list(lists)
+    bare = {i: each for i, each in enumerate(given) if not isinstance(each, Transcript | Hypothesis)}
+    for i, each in bare.items():
+        if isinstance(each, str) or not isinstance(each, Sequence) or not 0 < len(each) <= MAX_NBEST:
+            raise InputError(f"list {i} must hold 1 to {MAX_NBEST:,} pairs of text and score")
+    parsed = [[_hypothesis(one, None, None) for one in each] for each in bare.values()]
+    for i, (best, *others) in zip(bare, _as_log_probabilities(parsed, None), strict=True):
+        given[i] = best._replace(alternatives=tuple(others))
+    return [
+        each if isinstance(each, Transcript) else Transcript(Utterance(str(i)), each)
+        for i, each in enumerate(given)
+    ]
 
 
 def hypothesis_of(text: str, spans: Sequence[Span], scores: Scores, calibrated: bool = False) -> Hypothesis:
@@ -89,8 +98,10 @@ def _from_rows(manifest: Manifest) -> list[tuple[Utterance, list[Hypothesis]]]:
     }
     if manifest.has("score"):
         columns["total"] = manifest.numbers("score")
-    totals = columns.setdefault("total", columns.get("acoustic", [math.nan] * len(ids)))
-    columns.setdefault("acoustic", totals)
+    if "total" not in columns:
+        sides = columns.get("acoustic", [math.nan] * len(ids)), columns.get("lm", itertools.repeat(0))
+        columns["total"] = list(map(operator.add, *sides))
+    columns.setdefault("acoustic", columns["total"])
     scores = map(Scores, *(columns.get(name, itertools.repeat(0)) for name in Scores._fields))
     hypotheses = list(map(Hypothesis, texts, itertools.repeat(()), scores))
     lists = ranked_rows(manifest, ids, by_score=False)
@@ -119,32 +130,35 @@ def _hypothesis(given: Any, path: Path | None, line: int | None) -> Hypothesis:
         for name in ("score", *Scores._fields)
         if named.get(name) is not None and not isinstance(named[name], list)
     }
-    total = parts.setdefault("total", parts.pop("score", parts.get("acoustic", math.nan)))
+    total = parts.setdefault(
+        "total", parts.pop("score", parts.get("acoustic", math.nan) + parts.get("lm", 0))
+    )
     return Hypothesis(given["text"], (), Scores(**_NO_SCORES | {"acoustic": total} | parts))  # type: ignore[arg-type]
 
 
-def _as_log_probabilities(lists: list[list[Hypothesis]], path: Path) -> list[list[Hypothesis]]:
-    totals = [[each.scores.total for each in listed] for listed in lists]
+def _as_log_probabilities(lists: list[list[Hypothesis]], path: Path | None) -> list[list[Hypothesis]]:
+    totals, source = [[each.scores.total for each in listed] for listed in lists], path or "the lists"
     several = [each for each in totals if len(each) > 1]
+    # A total with a length reward in it can be positive, but a bare log-probability cannot.
+    positive = several and min(map(min, several)) >= 0 and max(map(max, several)) > 0
+    positive = positive and all(
+        each.scores.total == each.scores.acoustic for listed in lists for each in listed
+    )
     if several and all(math.isnan(total) for each in several for total in each):
-        warn(f"{path} has no scores, so each rank is taken to cost 1.")
+        warn(f"There are no scores in {source}, so each rank is taken to cost 1.")
         totals = [[-float(rank) for rank in range(len(each))] for each in totals]
     elif any(math.isnan(total) for each in several for total in each):
         raise InputError("has scores for some texts only. Give each one a score", path)
-    elif several and all(min(each) > 0 and sum(each) < 1.01 for each in several):
-        warn(f"The scores in {path} are taken to be probabilities.")
-        totals = [[math.log(total) if total > 0 else 0.0 for total in each] for each in totals]
-    elif len(several) > 2 and sum(
-        each[0] == min(each) < max(each) and each[0] >= 0 for each in several
-    ) > _MOSTLY * len(several):
-        raise InputError("its best texts have the lowest scores, as costs do. Negate the scores", path)
-    elif len(several) == len(lists):
+    elif positive and max(map(max, several)) <= 1:
+        warn(f"The scores in {source} are taken to be probabilities.")
+        totals = [[math.log(max(total, _LEAST_PROBABILITY)) for total in each] for each in totals]
+    elif positive and sum(each[0] == min(each) for each in several) > _MOSTLY * len(several):
+        raise InputError("the first texts have the lowest scores, as with costs. Negate the scores", path)
+    elif not any(math.isnan(each[0]) for each in totals):
         return lists
     return [
         [
             each._replace(scores=each.scores._replace(total=total, acoustic=total))
-            if total != each.scores.total
-            else each
             for each, total in zip(listed, (0.0 if math.isnan(x) else x for x in own), strict=True)
         ]
         for listed, own in zip(lists, totals, strict=True)

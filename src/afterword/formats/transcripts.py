@@ -33,7 +33,15 @@ def writer_for(path: Path, utterances: Sequence[Utterance]) -> Writer:
     if suffix not in FORMATS:
         raise InputError(f"has no known format. End the name in one of: {', '.join(FORMATS)}", path)
     if suffix in (".srt", ".vtt"):
-        if len({utterance.audio or utterance.id for utterance in utterances}) > 1:
+        if (
+            len(
+                {
+                    utterance.audio or utterance.columns.get("recording", utterance.id)
+                    for utterance in utterances
+                }
+            )
+            > 1
+        ):
             raise InputError("subtitles are for one recording. Transcribe one at a time, or write .ctm", path)
         return lambda transcripts: _subtitles(transcripts, web=suffix == ".vtt")
     if suffix == ".txt":
@@ -55,7 +63,7 @@ def write_lines(lines: Iterable[str], path: Path) -> None:
 def text_lines(transcripts: Iterable[Transcript], with_ids: bool) -> Iterator[str]:
     for transcript in transcripts:
         name = re.sub(r"[^\S ]", " ", transcript.id)
-        yield f"{name}\t{transcript.text}\n" if with_ids else transcript.text + "\n"
+        yield f"{name}\t{transcript.text}\n" if with_ids and name else transcript.text + "\n"
 
 
 def manifest_lines(transcripts: Iterable[Transcript], folder: Path | None) -> Iterator[str]:
@@ -63,8 +71,8 @@ def manifest_lines(transcripts: Iterable[Transcript], folder: Path | None) -> It
     audio_column = functools.cache(lambda names: find_columns(names).get("audio", "audio"))
     for transcript in transcripts:
         utterance = transcript.utterance
-        replaced = ("id", "text", PREDICTED_TEXT, "words", "calibrated", "nbest", "corrections")
-        row: dict[str, Any] = {"id": utterance.id}
+        replaced = ("id", "text", PREDICTED_TEXT, "words", "calibrated", "nbest")
+        row: dict[str, Any] = {"id": utterance.id} if utterance.id else {}
         row |= {name: cell for name, cell in utterance.columns.items() if column_key(name) not in replaced}
         if utterance.audio:
             row[audio_column(tuple(utterance.columns))] = rebased(utterance.audio, folder)
@@ -73,7 +81,9 @@ def manifest_lines(transcripts: Iterable[Transcript], folder: Path | None) -> It
         row["words"], row["calibrated"] = word_rows(best) if best else [], bool(best and best.calibrated)
         if best and best.corrections:
             row["corrections"] = [each._asdict() for each in best.corrections]
-        if best and not math.isnan(best.scores.total):
+        if not best:
+            row["nbest"] = []
+        elif not math.isnan(best.scores.total):
             row["nbest"] = [
                 {"text": each.text, "scores": _rounded(each.scores)} for each in (best, *best.alternatives)
             ]

@@ -41,7 +41,7 @@ class Fuser:
         vocabulary: Iterable[str] | None = None,
         sentences: bool = True,
     ) -> None:
-        self._spelling, self._alphabet, self._defaults, self._lm = spelling, alphabet, defaults, lm
+        self._spelling, self._alphabet, self._defaults, self.lm = spelling, alphabet, defaults, lm
         self._lexicon = lexicon.build_lexicon(lm, alphabet) if lm else _NO_LEXICON
         self._recent: tuple[list[Any], PhraseList] = ([], PhraseList(NO_PHRASES))
         self.phrases, self.sentences = tuple(as_list(phrases)), sentences
@@ -53,17 +53,21 @@ class Fuser:
             raise InputError("the vocabulary holds no word that the model can spell")
         report_unspellable(self.listed.unspellable)
 
+    def check(self, lm: NgramModel) -> None:
+        """Refuse another LM whose words these labels cannot spell."""
+        lexicon.build_lexicon(lm, self._alphabet)
+
     def resolve(self, weights: Weights) -> Weights:
         """Fill in the defaults that suit these labels and this LM."""
         return Weights(*self.fusion(weights).weights)
 
     def fusion(self, weights: Weights) -> Fusion:
-        resolved = resolve(weights, self._lm.unknown_rate if self._lm else None, self._defaults)
+        resolved = resolve(weights, self.lm.unknown_rate if self.lm else None, self._defaults)
         closed = self.vocabulary is not None
-        automaton = self._lm.automaton if self._lm else _NO_LM
+        automaton = self.lm.automaton if self.lm else _NO_LM
         return Fusion(
             self._spelling,
-            bool(self._lm),
+            bool(self.lm),
             automaton,
             self._lexicon,
             self.listed.nodes,

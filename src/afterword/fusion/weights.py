@@ -68,6 +68,7 @@ CTC_LETTERS = Defaults(
 )
 # Models that write subwords know more of the language already, and need less of ours.
 CTC_SUBWORDS = CTC_LETTERS._replace(large_lm=Parts(0.25, 0.5, 0.85, 1.0, -0.55))
+CTC_DEFAULTS = {"letters": CTC_LETTERS, "subwords": CTC_SUBWORDS}
 # These two can leave words out at little cost, so they need a length reward even without an LM.
 TRANSDUCER = Defaults(
     Parts(0.0, 0.5, 0.5, 0.0, 0.0), Parts(0.1, 0.75, 0.5, 0.0, -0.1), Parts(0.2, 1.25, 0.5, 0.0, -0.1)

@@ -26,9 +26,15 @@ class _Expanded(NamedTuple):
 
 
 def expand(
-    arcs: Records, times: Values, fusion: Fusion, words: Characters, called: PhraseList, margin: float
+    arcs: Records,
+    times: Values,
+    fusion: Fusion,
+    words: Characters,
+    called: PhraseList,
+    margin: float,
+    width: int,
 ) -> tuple[Records, Values]:
-    """`words` end in a space. A context is dropped if it trails another at the same node by `margin`."""
+    """`words` end in a space. A node keeps about `width` contexts, within `margin` of its best."""
     ending = np.zeros(1, ARC)
     ending["source"], ending["target"] = len(times) - 1, len(times)
     arcs, times, room = np.append(arcs, ending), np.append(times, times[-1]), 4 * len(arcs) + 256
@@ -42,7 +48,7 @@ def expand(
             np.zeros(1, np.int64),
         )
         begin(fusion, out.fused[:1])
-        if count := _expand(arcs, fusion, words, addresses([called]), margin, out):
+        if count := _expand(arcs, fusion, words, addresses([called]), margin, width, out):
             new = out.arcs[:count]
             return new[np.argsort(new["target"], kind="stable")], np.repeat(times, np.diff(out.firsts))
         if room >= MAX_ARCS:
@@ -64,18 +70,39 @@ def _node_like(out: _Expanded, new: int, first: int) -> int:
     return int(out.slots[slot])
 
 
+@hot
+def _narrow(out: _Expanded, first: int, last: int, top: float, margin: float, width: int) -> None:
+    """Close the margin until few enough of a node's contexts are left. The rest lead nowhere."""
+    left = last - first
+    while left > width and margin > 1e-3:
+        left, margin = 0, 0.8 * margin
+        for node in range(first, last):
+            if out.best[node] + out.fused[node].credit < top - margin:
+                out.best[node] = -np.inf
+            left += out.best[node] > -np.inf
+
+
 @kernel("the lattice tools")
 def _expand(
-    arcs: Records, fusion: Fusion, words: Characters, called: Records, margin: float, out: _Expanded
+    arcs: Records,
+    fusion: Fusion,
+    words: Characters,
+    called: Records,
+    margin: float,
+    width: int,
+    out: _Expanded,
 ) -> int:
     """Return how many arcs were written, or 0 if they do not fit."""
-    weights, count, nodes, target, top = fusion.weights, 0, 1, 0, -np.inf
+    weights, count, nodes, target, top = fusion.weights, 0, 1, 0, 0.0
     for i in range(len(arcs)):
         old, ends = arcs[i], i == len(arcs) - 1
         if old.target != target:
+            _narrow(out, out.firsts[target], nodes, top, margin, width)
             target, top = old.target, -np.inf
             out.firsts[target] = nodes
         for source in range(out.firsts[old.source], out.firsts[old.source + 1]):
+            if out.best[source] == -np.inf:
+                continue
             if count == len(out.arcs):
                 return 0
             out.fused[nodes], out.arcs[count] = out.fused[source], old

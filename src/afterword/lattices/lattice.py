@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from afterword.compiled import Records
 from afterword.errors import InputError
 from afterword.fusion.phrases import PhraseList
 from afterword.fusion.texts import UNBIASED, TextScorer
-from afterword.fusion.weights import Weights
+from afterword.fusion.weights import CTC_DEFAULTS, Weights, resolve
 from afterword.lattices import graph, paths
 from afterword.lattices.confusion import ConfusionNetwork, confusion_network
 from afterword.lattices.expansion import expand
@@ -26,6 +26,16 @@ from afterword.text.scripts import join_words
 MARGIN = 12.0  # nats below the best path
 
 _CONTEXT_SLACK = 20.0  # in the LM's nats: more than one context can gain on another
+_CONTEXTS, _FEW_CONTEXTS = 256, 32  # at a node; in a lattice that is to be pruned anyway
+
+
+class Origin(NamedTuple):
+    """What Afterword knows of the lattices that it made, from which it chooses weights for another LM."""
+
+    labels: str = ""  # the CTC model's: letters or subwords
+    lm: str = ""  # its n-gram counts
+    unknown_word: float = 0.0
+    unknown_character: float = 0.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +48,7 @@ class Lattice:
     lm_weight: float = 1.0
     length_weight: float = 0.0
     id: str = ""
+    origin: Origin = Origin()  # noqa: RUF009
 
     def nbest(self, count: int = 10) -> Hypothesis:
         """Return the best text, which holds the next best as its alternatives."""
@@ -73,22 +84,39 @@ class Lattice:
         return replace(self, arcs=arcs, times=times)
 
     def rescored(self, lm: NgramModel, weights: Weights | None = None) -> Self:
-        """Replace the LM scores. Of `weights`, the LM's four count, and by default the lattice's own stay."""
-        return self.fused(_scorer_of(lm), self.weights_like(weights or Weights()), UNBIASED, math.inf)
+        """Replace the LM scores. Of `weights`, the LM's four count."""
+        return self.fused(_scorer_of(lm), self.weights_for(lm, weights or Weights()), UNBIASED, math.inf)
 
-    def weights_like(self, weights: Weights) -> Weights:
-        """Fill in the lattice's own weights, unless it was made without an LM."""
-        if not self.arcs["lm"].any():
-            return weights
-        own = {"lm": self.lm_weight, "length": self.length_weight}
-        return replace(weights, **{name: x for name, x in own.items() if getattr(weights, name) is None})
+    def weights_for(self, lm: NgramModel | None, given: Weights) -> Weights:
+        """Fill in the lattice's own weights, or for a new LM those of the search that made it."""
+        origin, own = self.origin, {"lm": self.lm_weight, "length": self.length_weight}
+        if lm and origin.lm == _name_of(lm):
+            own |= {"unknown_word": origin.unknown_word, "unknown_character": origin.unknown_character}
+        elif lm and origin.labels in CTC_DEFAULTS:
+            return Weights(*resolve(given, lm.unknown_rate, CTC_DEFAULTS[origin.labels]))
+        elif lm and not self.arcs["lm"].any():
+            return given
+        return replace(given, **{name: x for name, x in own.items() if getattr(given, name) is None})
 
     def fused(self, scorer: TextScorer, weights: Weights, called: PhraseList, margin: float) -> Self:
         fusion, spelled = scorer.spelled([word + " " for word in self.words], weights)
-        lm, length, *_ = fusion.weights
+        lm, length, _, *unknown = fusion.weights
+        origin = Origin(
+            self.origin.labels, _name_of(scorer.fuser.lm), *((0.0, 0.0) if fusion.closed else unknown)
+        )
         slack = min(margin, MARGIN) + _CONTEXT_SLACK * abs(lm)
-        arcs, times = expand(self.arcs, self.times, fusion, spelled, called, slack)
-        return replace(self, arcs=arcs, times=times, lm_weight=lm, length_weight=length).pruned(margin)
+        arcs, times = expand(
+            self.arcs,
+            self.times,
+            fusion,
+            spelled,
+            called,
+            slack,
+            _CONTEXTS if margin == math.inf else _FEW_CONTEXTS,
+        )
+        return replace(
+            self, arcs=arcs, times=times, lm_weight=lm, length_weight=length, origin=origin
+        ).pruned(margin)
 
     @property
     def scale(self) -> float:
@@ -128,6 +156,10 @@ def in_series(lattices: Sequence[Lattice], name: str) -> Lattice:
         first += len(each.times) - 1
     times = np.concatenate([*(each.times[:-1] for each in lattices), lattices[-1].times[-1:]])
     return replace(lattices[0], words=list(words), arcs=np.concatenate(parts), times=times, id=name)
+
+
+def _name_of(lm: NgramModel | None) -> str:
+    return "-".join(map(str, lm.counts)) if lm else ""
 
 
 @functools.lru_cache(1)

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from afterword.errors import InputError, some
+from afterword.errors import InputError, counted, some
 from afterword.formats.files import (
     PathLike,
     check_output,
@@ -26,11 +26,12 @@ from afterword.formats.scored.documents import name_of
 from afterword.formats.tables import signed
 from afterword.grouping import rows_by
 from afterword.lattices.graph import ARC
-from afterword.lattices.lattice import Lattice
+from afterword.lattices.lattice import Lattice, Origin
 from afterword.records import Transcript
 
 SUFFIXES = (".slf", ".lat", ".htk")
 
+_OURS = "# afterword"  # a comment to other readers
 _FIELD = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*"(?!\S)|(?:\\.|\S)*)')
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
 _SHORT = {"UTTERANCE": "U", "NODES": "N", "LINKS": "L", "WORD": "W", "START": "S", "END": "E"}
@@ -88,8 +89,12 @@ def _writer(path: Path) -> Iterator[Callable[[Lattice], object]]:
         yield lambda lattice: write_lattices([lattice], _file_in(path, lattice.id))
 
 
-def check_destination(path: Path, names: Iterable[str], inputs: Sequence[Path]) -> None:
+def check_destination(
+    path: Path, names: Iterable[str], inputs: Sequence[Path], output: PathLike | None
+) -> None:
     """Refuse, before any work is done, to write the lattices with these ids where they cannot go."""
+    if output and Path(output).resolve() == path.resolve():
+        raise InputError("cannot hold both the transcripts and the lattices", path)
     targets = [path] if plain_suffix(path) in SUFFIXES else [_file_in(path, name) for name in names]
     check_parent(targets[0])
     taken = {each.resolve() for each in inputs}
@@ -109,7 +114,7 @@ def _sections(path: Path) -> Iterator[tuple[_Rows, _Rows, _Rows]]:
     nodes: _Rows = []
     links: _Rows = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not line.strip() or line.lstrip().startswith("#"):
+        if not line.strip() or (line.lstrip().startswith("#") and not line.startswith(_OURS)):
             continue
         fields = {_SHORT.get(name, name): value for name, value in _FIELD.findall(line)}
         if not fields:
@@ -138,10 +143,9 @@ def _lattice(header_rows: _Rows, nodes: _Rows, links: _Rows, path: Path) -> Latt
         or setting("L", len(links)) != len(links)
         or (nodes and setting("N", len(nodes)) != len(nodes))
     ):
-        cause = (
-            f"has {len(nodes):,} nodes and {len(links):,} links, for N={header.get('N')} L={header.get('L')}"
-        )
-        raise InputError(f"{cause}. It may be cut short", path, top)
+        cause = f"has {counted(len(nodes), 'node')} and {counted(len(links), 'link')}"
+        cause += f", for N={header.get('N')} L={header.get('L')}"
+        raise InputError(f"{cause}. It may be cut short" if links else "has no links", path, top)
     if (base := setting("base", math.e)) < 0 or base == 1:
         raise InputError(f"base must be that of a logarithm, or 0, not {base:g}", path, top)
 
@@ -183,7 +187,11 @@ def _lattice(header_rows: _Rows, nodes: _Rows, links: _Rows, path: Path) -> Latt
     if not len(lattice.arcs):
         raise InputError("has no path from its start to its end", path, top)
     own, stated = urllib.parse.unquote(name_of(path)), _unescaped(header.get("U", ""))
-    return replace(lattice, id=own if not stated or PurePosixPath(stated).stem == own else stated)
+    unknown = (setting(name, 0) for name in Origin._fields[2:])
+    origin = Origin(header.get("labels", ""), header.get("lm", ""), *unknown)
+    return replace(
+        lattice, id=own if not stated or PurePosixPath(stated).stem == own else stated, origin=origin
+    )
 
 
 def _in_order(rows: list[_Link], path: Path, line: int) -> dict[str, int]:
@@ -219,6 +227,8 @@ def _escaped(text: str) -> str:
 def _lines(lattice: Lattice) -> Iterator[str]:
     yield f"VERSION=1.0\nUTTERANCE={_escaped(lattice.id)}\n"
     yield f"lmscale={lattice.lm_weight:g} wdpenalty={lattice.length_weight:g}\n"
+    if lattice.origin != Origin():
+        yield " ".join([_OURS, *(f"{name}={x}" for name, x in lattice.origin._asdict().items())]) + "\n"
     yield f"N={len(lattice.times)} L={len(lattice.arcs)}\n"
     for node, time in enumerate(lattice.times.tolist()):
         yield f"I={node}\n" if math.isnan(time) else f"I={node} t={time:.3f}\n"

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple, Protocol
 from afterword.confidence.lists import key_of, keys_of, shares_of
 from afterword.errors import InputError, counted, needs_extra, warn
 from afterword.formats.files import PathLike
+from afterword.formats.nbest import as_transcripts
 from afterword.metrics.alignment import distance, unit_alignment
 from afterword.progress import Progress
 from afterword.records import Correction, Hypothesis, Transcript
 from afterword.rescoring.choosing import with_words
-from afterword.rescoring.rescorer import Rescorer, as_transcripts
+from afterword.rescoring.rescorer import Rescorer
 from afterword.rescoring.server import ChatServer
 from afterword.search.joining import NOTHING
 from afterword.text.prose import Style, as_prose
@@ -123,11 +124,15 @@ def _conversation(best: Hypothesis) -> list[dict[str, str]]:
 
 def _edits(best: Hypothesis, reply: str) -> Iterator[_Edit]:
     """Yield the runs of words that the reply changes. Case and punctuation are no change."""
-    old, line = split_words(best.text), _THINKING.sub("", reply).strip().partition("\n")[0]
+    old, keys = split_words(best.text), keys_of(best.text)
+    lines = _THINKING.sub("", reply).strip().split("\n")  # a chatty model says more than the transcript
+    line = max(
+        lines, key=lambda line: len(set(keys_of(line)) & set(keys)) - distance(keys, keys_of(line)) / 2
+    )
     new = [word for word in split_words(line)[: 2 * _MOST_WORDS] if key_of(word)]
     # A word that the list has is written as the list has it.
     known = {key_of(word): word for each in reversed(best.nbest) for word in split_words(each.text)}
-    columns = unit_alignment(keys_of(best.text), list(map(key_of, new))).columns() if new else ()
+    columns = unit_alignment(keys, list(map(key_of, new))).columns() if new else ()
     for same, group in itertools.groupby(columns, lambda column: column.kind == "equal"):
         run = [] if same else list(group)
         # Word for word, each may stand or fall alone.

@@ -74,6 +74,8 @@ def rescore_files(
         tune_on and slf.holds_lattices(Path(tune_on[0])) != slf.holds_lattices(source)
     ):
         raise InputError("lattices and n-best lists cannot be mixed. Rescore, tune on and write one kind")
+    if second_pass and slf.holds_lattices(source):
+        raise InputError("names no audio for a second pass. Use an n-best file from transcribe", source)
     check_nbest(depth)
     first = _read(source, hyp_columns, depth)
     given = [nbest, reference, source_lm, *(tune_on or ()), *listed(lm)]
@@ -85,7 +87,7 @@ def rescore_files(
         writer_for(Path(output), [each.utterance for each in first])
         check_output(Path(output), inputs)
     if lattices:
-        slf.check_destination(Path(lattices), [each.id for each in first], inputs)
+        slf.check_destination(Path(lattices), [each.id for each in first], inputs, output)
     truth = Truth(Path(reference), first, source, scoring, columns) if reference else None
     dev, dev_truth = [], None
     if tune_on:

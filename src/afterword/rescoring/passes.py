@@ -51,13 +51,10 @@ class LatticePass(ListPass):
         progress: Progress,
     ) -> None:
         """`rescorer` has no n-gram model. Weights that are not `given` start as those of `example`."""
-        own = example.weights_like(
-            Weights(given.lm, given.length, None, given.unknown_word, given.unknown_character)
-        )
+        own = Weights(given.lm, given.length, None, given.unknown_word, given.unknown_character)
+        own = example.weights_for(scorer.fuser.lm if scorer else None, own)
         self._own = scorer.fuser.resolve(own) if scorer else own
-        if self._own.length is None:
-            self._own = replace(own, length=example.length_weight)
-        self._scorer, self._depth = scorer, depth
+        self._scorer, self._given, self._depth = scorer, given, depth
         # The lattices' weights are tuned as changes to their lists' totals, so a given one allows no change.
         fixed = {
             name: None if x is None else 0.0 for name, x in (("first_lm", given.lm), ("length", given.length))
@@ -79,7 +76,10 @@ class LatticePass(ListPass):
             old, change = self._own, self.rescorer.weights
             lm = max(0.0, (old.lm or 0) - (change.first_lm or 0))
             # The cost of unknown words is part of a lattice's LM score, so it follows that weight.
-            unknown = (round((getattr(old, name) or 0) * lm / (old.lm or 1), 4) for name in _UNKNOWN)
+            factors = {
+                name: lm / (old.lm or 1) if getattr(self._given, name) is None else 1 for name in _UNKNOWN
+            }
+            unknown = (round((getattr(old, name) or 0) * factor, 4) for name, factor in factors.items())
             self._own = Weights(
                 round(lm, 4), round((old.length or 0) + (change.length or 0), 4), None, *unknown
             )

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from afterword.audio import Samples
 from afterword.errors import InputError, counted, needs_extra, some
 from afterword.formats.files import PathLike
-from afterword.formats.nbest import as_transcript
+from afterword.formats.nbest import as_transcripts
 from afterword.fusion.texts import TextScorer
 from afterword.fusion.weights import Weights
 from afterword.lm.model import NgramModel
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 _NEURAL_LM, _SECOND_PASS, _SOURCE_SHARE = 0.3, 0.5, 0.5  # default weights; the last is of the LMs'
 _WORD_COST = 2.0  # what a neural LM's weight adds to the length reward
-_MOSTLY_UNKNOWN = 0.8
+_MOSTLY_UNKNOWN, _ENOUGH_WORDS = 0.95, 100
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,8 @@ class Rescorer:
         language: str | None = None,
         device: str = "auto",
     ) -> None:
+        if not isinstance(weights, Weights | None):
+            raise InputError("give the weights as aw.Weights(lm=0.5, ...)")
         if not (isinstance(scale, numbers.Real) and 0 < scale < math.inf):
             raise InputError(f"the scale must be over 0, not {scale!r}")
         ours, source = (
@@ -125,7 +127,7 @@ class Rescorer:
 
     def rescore(self, lists: Iterable[Any], progress: Progress | None = None) -> list[Hypothesis]:
         """Each list is a `Transcript`, a `Hypothesis`, or pairs of text and score."""
-        return self.choose(self.measure(as_transcripts(lists), progress))
+        return self.choose(self._checked(self.measure(as_transcripts(lists), progress)))
 
     def tune(
         self,
@@ -148,7 +150,7 @@ class Rescorer:
     def fitted(self, measured: Sequence[Hypothesis], errors: ErrorCounter) -> Self:
         given = self.stage.weights
         free = [name for name in self._usable if getattr(given, name) is None]
-        return self.with_weights(*formula.tune(measured, errors, self.weights, free))
+        return self.with_weights(*formula.tune(self._checked(measured), errors, self.weights, free))
 
     def with_weights(self, weights: Weights, scale: float | None = None) -> Self:
         """Return a rescorer that shares its models with this one."""
@@ -171,7 +173,6 @@ class Rescorer:
         parts = self._ngram.parts(texts)
         columns |= {"first_lm": columns.get("lm", ()), "words": parts["words"].astype(np.int64).tolist()}
         if self.stage.lm:
-            _check_known(parts["unknown_words"].sum(), parts["words"].sum())
             columns["lm"] = parts["lm"].tolist()
             columns |= {
                 name: parts[name].astype(np.int64).tolist()
@@ -230,6 +231,17 @@ class Rescorer:
             progress.advance(len(batch))
         return scores
 
+    def _checked(self, measured: Sequence[Hypothesis]) -> Sequence[Hypothesis]:
+        unknown, words = (
+            sum(getattr(each.scores, name) for each in measured) for name in ("unknown_words", "words")
+        )
+        if self.stage.lm and words >= _ENOUGH_WORDS and unknown > _MOSTLY_UNKNOWN * words:
+            raise InputError(
+                f"the language model lacks {unknown / words:.0%} of the lists' words. "
+                "Use a model of words or characters in their language, not of tokens"
+            )
+        return measured
+
     def _prose(self, of: Transcript, texts: Sequence[str]) -> list[str]:
         return [as_prose(text, self.language or of.utterance.language) for text in texts]
 
@@ -246,15 +258,3 @@ class Rescorer:
         return functools.partial(
             type(self), **vars(self.stage), language=self.language, device=self._device
         ), ()
-
-
-def as_transcripts(lists: Iterable[Any]) -> list[Transcript]:
-    return [as_transcript(each, str(i)) for i, each in enumerate(lists)]
-
-
-def _check_known(unknown: float, words: float) -> None:
-    if words >= 1000 and unknown > _MOSTLY_UNKNOWN * words:
-        raise InputError(
-            f"the language model lacks {unknown / words:.0%} of the lists' words. "
-            "Use a model of words or characters in their language, not of tokens"
-        )

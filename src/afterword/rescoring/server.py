@@ -69,14 +69,17 @@ class ChatServer:
             with self._opener.open(request, timeout=_SECONDS) as response:
                 return bytes(response.read(_MOST_BYTES))
         except urllib.error.HTTPError as error:
-            error.close()
+            with error:
+                said = _complaint(error) if error.code in (400, 404, 422) else ""
             if not (waits and error.code in _BUSY):
                 remedy = (
                     f"Check the key in {KEY_VARIABLE}"
                     if error.code in (401, 403)
                     else "Check the address and the model's name"
                 )
-                raise InputError(f"answered {error.code} {error.reason}. {remedy}", self._shown) from None
+                raise InputError(
+                    f"answered {error.code} {error.reason}. {said or remedy}", self._shown
+                ) from None
         except (OSError, http.client.HTTPException) as error:
             raise InputError(f"cannot be reached: {getattr(error, 'reason', error)}", self._shown) from None
         except ValueError:  # its message could hold the key
@@ -85,3 +88,10 @@ class ChatServer:
             ) from None
         time.sleep(waits[0])
         return self._post(request, waits[1:])
+
+
+def _complaint(error: urllib.error.HTTPError) -> str:
+    try:
+        return f"It says: {str(json.loads(error.read(_MOST_BYTES))['error']['message'])[:200]!r}"
+    except (LookupError, OSError, RecursionError, TypeError, ValueError, http.client.HTTPException):
+        return ""

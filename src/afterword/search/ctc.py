@@ -55,7 +55,7 @@ class Settings(NamedTuple):
     phrase_margin: float
     nbest: int
     recombine: bool  # keep only the best of the texts that share a future
-    keep_links: bool = False  # every token that was ever tried stays in the links, for a lattice
+    keep_links: bool = False  # for a lattice: all stay, each followed by its child with the total as `peak`
 
 
 class _Search(NamedTuple):
@@ -116,6 +116,7 @@ def _extend(search: _Search, parent: Record, token: int, acoustic: float, only_p
     now.links += 1
     if search.settings.keep_links:
         copy_token(new, beam.links[now.links])
+        beam.links[now.links].peak = acoustic + bonus
         now.links += 1
     return True
 

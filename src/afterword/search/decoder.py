@@ -16,8 +16,8 @@ from afterword.fusion.phrase_forms import Phrases, as_list, texts_of
 from afterword.fusion.phrases import PhraseList
 from afterword.fusion.spelling import Alphabet, label_texts, tabulate
 from afterword.fusion.texts import TextScorer
-from afterword.fusion.weights import CTC_LETTERS, CTC_SUBWORDS, Weights
-from afterword.lattices.lattice import MARGIN, Lattice
+from afterword.fusion.weights import CTC_DEFAULTS, Weights
+from afterword.lattices.lattice import MARGIN, Lattice, Origin
 from afterword.lm.model import NgramModel
 from afterword.metrics.counts import ErrorCounter
 from afterword.metrics.false_alarms import Listed
@@ -35,6 +35,7 @@ from afterword.text.normalizers import as_texts
 from afterword.threads import in_order
 
 _BLANK_NAMES = ("<blank>", "<blk>", "<ctc_blank>", "<pad>", "[pad]", "<eps>", "<epsilon>", "", "∅", "_", "-")
+_WIDEST_FOR_LATTICES = 128  # every token that is tried takes memory
 _FEWEST_FRAMES, _MOST_FRAMES = 2048, 8192  # per compiled call: one to a few milliseconds of work
 
 
@@ -75,9 +76,15 @@ class CTCDecoder:
         self._texts = texts = label_texts(self.labels, self.blank)
         self._surface = Surface.of(texts)
         spelling, subwords = tabulate(texts), sum(len(text.strip()) > 1 for text in texts) * 2 > len(texts)
-        defaults = CTC_SUBWORDS if subwords else CTC_LETTERS
+        self._kind = "subwords" if subwords else "letters"
         self._fuser = Fuser(
-            spelling, Alphabet(spelling.symbols), defaults, self.lm, phrases, vocabulary, sentences
+            spelling,
+            Alphabet(spelling.symbols),
+            CTC_DEFAULTS[self._kind],
+            self.lm,
+            phrases,
+            vocabulary,
+            sentences,
         )
         self._fusion = self._fuser.fusion(weights or Weights())
         # A wrong subword has many near rivals, and the LM next to never prefers a distant one.
@@ -146,10 +153,12 @@ class CTCDecoder:
         settings = self._settings(1)._replace(
             recombine=not math.isinf(self.pruning.threshold), keep_links=True
         )
+        if settings.recombine:
+            settings = settings._replace(beam=min(settings.beam, _WIDEST_FOR_LATTICES))
         session = Session(self._fusion, settings, self._surface, self._fuser, self.frame_seconds, None)
         session.run([logps], [called], finish=True)
         graph = word_graph(session.links, logps, self._texts, self.blank, self.frame_seconds, start)
-        return graph.fused(self.text_scorer, self.weights, called, margin)
+        return replace(graph, origin=Origin(self._kind)).fused(self.text_scorer, self.weights, called, margin)
 
     @property
     def text_scorer(self) -> TextScorer:

@@ -20,13 +20,16 @@ from afterword.search.protocols import Indices, LogProbs
 from afterword.text import folding
 from afterword.text.scripts import BEFORE_UNSPACED
 
-_WORD = np.dtype([(name, "<i8") for name in ("end", "start", "spelling", "link", "tokens")])
+_WORD = np.dtype([(name, "<i8") for name in ("end", "start", "spelling", "link", "tokens", "opener")])
+# Noise can make the search try millions of words, or very long ones.
+_MOST_WORDS, _MOST_STEPS = 32, 10_000  # that end at one frame; of scoring, for each frame
 _QUIET = math.log(0.999)  # of a frame's probability is on the blank and the space
 
 
 class _Frames(NamedTuple):
     logps: LogProbs
-    gaps: Values  # the log-probability of a blank or a space
+    spaces: Values  # the log-probability of any space
+    gaps: Values  # of a blank or a space
     cuts: Indices  # by frame: the first of the quiet frames just before it. One cut serves a whole pause
     opens: NDArray[np.bool_]  # by token, the end of the utterance last
     is_space: NDArray[np.bool_]
@@ -37,19 +40,20 @@ def word_graph(
     links: Records, logps: LogProbs, texts: Sequence[str], blank: int, frame_seconds: float, start: float
 ) -> Lattice:
     """`links` are all that a finished search made. The result has acoustic scores only."""
+    nothing = Lattice([""], np.array([(0, 1, 0, 0, 0, 0)], ARC), np.full(2, float(start)))
     if not len(logps):
-        return Lattice([""], np.array([(0, 1, 0, 0, 0, 0)], ARC), np.full(2, float(start)))
+        return nothing
     opens, is_space = _kinds_of(tuple(texts))
-    gaps = np.logaddexp.reduce(logps[:, [blank, *np.flatnonzero(is_space)]], 1, np.float64)
+    spaces = np.logaddexp.reduce(logps[:, is_space[:-1]], 1, np.float64)
+    gaps = np.logaddexp(spaces, logps[:, blank])
     busy = np.append(gaps < _QUIET, True)
-    busy[links["start"][~is_space[links["token"]] & (links["link"] != NO_LINK)]] = True
+    busy[links["start"][1::2][~is_space[links["token"][1::2]]]] = True
     places = np.arange(len(busy))
     cuts = np.append(0, np.maximum.accumulate(busy * (places + 1))[:-1])
-    frames = _Frames(logps, gaps, cuts, opens, is_space, blank)
+    frames = _Frames(logps, spaces, gaps, cuts, opens, is_space, blank)
 
-    found = np.empty(len(links), _WORD)
-    found = found[: _collect(links, frames, found)]
-    found = found[np.unique((found["spelling"] + found["start"]) * HASH_FACTOR + found["end"], True)[1]]
+    found = np.empty(np.count_nonzero(opens[links["token"][1::2]]), _WORD)
+    found = _likeliest(found[: _collect(links, frames, found)], links, len(logps))
     firsts = np.cumsum(np.append(0, found["tokens"]))
     arcs, tokens = np.zeros(len(found), ARC), np.empty(firsts[-1], np.int64)
     _score(found, links, frames, tokens, np.empty(2 * found["tokens"].max() + 1), arcs)
@@ -62,7 +66,27 @@ def word_graph(
     arcs["source"], arcs["target"] = ends.reshape(2, -1)
     onsets = np.minimum.accumulate(np.where(busy, places, len(logps))[::-1])[::-1]
     times = (start + frame_seconds * onsets[nodes]).round(3)
-    return Lattice(list(words), _without_variants(arcs, list(words)), times).pruned(math.inf)
+    graph = Lattice(list(words), _without_variants(arcs, list(words)), times).pruned(math.inf)
+    return graph if len(graph.arcs) else nothing
+
+
+def _likeliest(found: Records, links: Records, frames: int) -> Records:
+    """Keep each word once, within the limits. Those of the best path stay at any cost."""
+    totals, before = links["peak"].copy(), links["link"]
+    endings = np.flatnonzero(links["start"] == frames)
+    link = before[endings[totals[endings].argmax()]]
+    while link != NO_LINK:
+        totals[link + 1], link = np.inf, before[link]
+    found = found[np.lexsort((-totals[found["opener"]], found["end"]))]
+    found = found[
+        np.sort(np.unique((found["spelling"] + found["start"]) * HASH_FACTOR + found["end"], True)[1])
+    ]
+    ranks = np.arange(len(found)) - np.searchsorted(found["end"], found["end"])
+    ranks[totals[found["opener"]] == np.inf] = -1
+    order = np.argsort(ranks, kind="stable")
+    found, ranks = found[order], ranks[order]
+    steps = np.cumsum((found["end"] - found["start"]) * found["tokens"])
+    return found.compress((ranks < 0) | ((ranks < _MOST_WORDS) & (steps < _MOST_STEPS * frames)))
 
 
 @functools.lru_cache(4)
@@ -87,14 +111,15 @@ def _without_variants(arcs: Records, words: Sequence[str]) -> Records:
 @kernel("the lattice tools")
 def _collect(links: Records, frames: _Frames, found: Records) -> int:
     count = 0
-    for opener in links:
-        if not frames.opens[opener.token] or opener.link == NO_LINK:
+    for child in range(1, len(links), 2):
+        opener = links[child]
+        if not frames.opens[opener.token]:
             continue
         word, link = found[count], index(opener.link)
         while frames.is_space[links[link].token]:
             link = index(links[link].link)
         word.end = opener.start if opener.start == len(frames.logps) else frames.cuts[opener.start]
-        word.start, word.spelling, word.link, word.tokens = 0, 0, link, 0
+        word.start, word.spelling, word.link, word.tokens, word.opener = 0, 0, link, 0, child
         while links[link].link != NO_LINK:
             token = index(links[link].token)
             word.start = frames.cuts[links[link].start] if frames.opens[token] else 0
@@ -125,7 +150,9 @@ def _forward(frames: _Frames, tokens: Indices, start: int, end: int, states: Val
             token = tokens[state // 2]
             if state > 1 and token != tokens[state // 2 - 1]:
                 step = log_add(step, states[state - 2])
-            states[state] = (step if frames.is_space[token] else log_add(stay, step)) + row[token]
+            states[state] = (
+                step + frames.spaces[frame] if frames.is_space[token] else log_add(stay, step) + row[token]
+            )
     return log_add(states[last], states[last - 1] if last else -np.inf)
 
 

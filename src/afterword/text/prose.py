@@ -9,6 +9,7 @@ from afterword.text.scripts import UNSPACED_CHARACTER
 _PRONOUN = re.compile(r"(?<!\S)i(?![^\s'])")
 _STOPS = re.compile(r"[.,;:!?]+(?!\S)|[。、，！？]")
 _TAGS = re.compile(r"<\w+>|\[\w+\]")
+_MARKS = ".,;:!?。、，！？"
 _MOST_WORDS = 100  # to a mark, in text that is punctuated
 
 
@@ -23,6 +24,14 @@ def as_prose(text: str, language: str | None = None) -> str:
     if text[-1:].isalnum():
         text += "。" if UNSPACED_CHARACTER.match(text[-1]) else "."
     return text
+
+
+def final_stop(word: str) -> str:
+    return word[len(word.rstrip(_MARKS)) :]
+
+
+def ends_sentence(word: str) -> bool:
+    return word.endswith((".", "!", "?"))
 
 
 class Style(NamedTuple):

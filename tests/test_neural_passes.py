@@ -80,6 +80,15 @@ def test_one_option_takes_an_ngram_model_and_a_neural_one(run, write, tmp_path):
     row = json.loads(run("rescore", lists, "--lm", "distilbert/distilgpt2", "--lm", tmp_path / "lm").out)
     scores = row["nbest"][0]["scores"]
     assert row["text"] == "HE DRANK A CUP OF TEA" and scores["neural_lm"] < 0 and scores["lm"] < 0
+    doses = [
+        ("Take 137 mcg daily.", -1),
+        ("Take one hundred milligrams daily.", -1.1),
+        ("Take 100 mg daily.", -1.2),
+    ]
+    (best,) = aw.Rescorer(
+        neural_lm="distilbert/distilgpt2", weights=aw.Weights(neural_lm=2, length=0)
+    ).rescore([doses])
+    assert [each.text for each in best.nbest] == [text for text, _ in doses]
     with pytest.raises(aw.InputError, match="is not a causal"):
         aw.Rescorer(neural_lm=WHISPER)
 

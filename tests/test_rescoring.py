@@ -62,6 +62,7 @@ def test_every_kind_of_nbest_file(run, write, name, content):
         ("u,3.5,a\nu,7.5,b\n", [], "as with costs"),
         ("u,-1,a\nu,-2,b\n", ["--weight", "lm=1"], "nothing for the weight 'lm'"),
         ("u,-1,a\nu,-2,b\n", ["--weight", "speed=1"], "no weight 'speed'"),
+        ("u,-1,a\nu,-2,b\n", ["--lm", "missing.arpa", "-o", "out.ctm"], "have no times"),
         ("u,-1,a\nu,-2,b\n", ["--scale", "0"], "over 0"),
         ("u,-1,a\nu,-2,b\n", ["--second-pass", "whisper"], "needs audio"),
         ("u,-1,a\nu,-2,b\n", ["--lm", "missing.arpa"], "missing.arpa: cannot be read"),
@@ -151,7 +152,7 @@ def test_tuning_on_real_lists_in_any_unit(data, write, unit):
         write(name, "".join(f"{i}\t{r}\t{float(s) * unit}\t{t}\n" for i, r, s, t in part))
         for name, part in (("dev.tsv", rows[:3000]), ("test.tsv", rows[3000:6000]))
     )
-    with pytest.warns(aw.AfterwordWarning, match="have no list"):
+    with pytest.warns(aw.AfterwordWarning, match="no list for"):
         result = aw.rescore_files(test, lm=lm, tune_on=(dev, said), reference=said)
     first, rescored = result.comparison.systems
     assert first.oracle.errors < rescored.errors < 0.95 * first.errors

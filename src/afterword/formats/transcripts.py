@@ -51,6 +51,13 @@ def writer_for(path: Path, utterances: Sequence[Utterance]) -> Writer:
     return lambda transcripts: manifest_lines(transcripts, path.resolve().parent)
 
 
+def check_writable(transcripts: Sequence[Transcript], path: Path) -> None:
+    """Refuse, before any work on them, a format that cannot hold such transcripts."""
+    writer_for(path, [each.utterance for each in transcripts])
+    for transcript in transcripts if plain_suffix(path) not in (".jsonl", ".txt") else ():
+        _timed(transcript)
+
+
 def save_transcripts(transcripts: Sequence[Transcript], path: Path) -> None:
     write_lines(writer_for(path, [each.utterance for each in transcripts])(transcripts), path)
 
@@ -128,7 +135,9 @@ def _ctm_lines(transcripts: Iterable[Transcript]) -> Iterator[str]:
 
 
 def _timed(transcript: Transcript) -> Sequence[Word]:
-    if any(math.isnan(word.start + word.end) for word in transcript.words):
+    if (transcript.text and not transcript.words) or any(
+        math.isnan(word.start + word.end) for word in transcript.words
+    ):
         raise InputError(f"the words of {transcript.id!r} have no times. Write .jsonl or .txt")
     return transcript.words
 

@@ -4,6 +4,7 @@ The LM is left as it is, so that one LM serves models of both kinds. Spoken word
 written ones.
 """
 
+import itertools
 import re
 from collections.abc import Mapping
 
@@ -14,6 +15,7 @@ from afterword.lm.vocabulary import UNKNOWN
 from afterword.text.english import as_spoken, units
 from afterword.text.english.abbreviations import TITLES
 from afterword.text.english.number_words import COMMON_NUMBER_WORDS, NUMBER_WORDS, ORDINALS
+from afterword.text.folding import is_number
 from afterword.text.steps import word_set
 
 # Signs that folding drops or keeps inside a number, as they are said.
@@ -36,6 +38,15 @@ QUANTITY_WORDS = _INSIDE_NUMBERS.union(
     *(" ".join(unit).split() for unit in (units.ABBREVIATED | units.LETTERS).values()),
     ["to"],
 )
+
+
+def without_doses(line: str) -> str:
+    """Return what folded texts share that differ only in their numbers and metric units."""
+    kinds = (
+        "#" if word in NUMBER_WORDS or is_number(word) else "%" if word in DOSE_UNITS else word
+        for word in line.split()
+    )
+    return " ".join(kind for kind, run in itertools.groupby(kinds) for _ in ([0] if kind == "#" else run))
 
 
 def stand_ins(words: list[str], unigrams: NDArray[np.float64], digits: int) -> Mapping[str, int]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from afterword.errors import InputError, counted, some, warn
 from afterword.formats.files import PathLike, check_output, files_in
 from afterword.formats.nbest import read_lists
-from afterword.formats.transcripts import save_transcripts, writer_for
+from afterword.formats.transcripts import check_writable, save_transcripts
 from afterword.fusion.texts import TextScorer
 from afterword.fusion.weights import Weights
 from afterword.lattices import slf
@@ -84,7 +84,7 @@ def rescore_files(
         *filter(None, (each.utterance.audio for each in first)),
     ]
     if output:
-        writer_for(Path(output), [each.utterance for each in first])
+        check_writable(first, Path(output))
         check_output(Path(output), inputs)
     if lattices:
         slf.check_destination(Path(lattices), [each.id for each in first], inputs, output)
@@ -95,7 +95,7 @@ def rescore_files(
         dev_truth = Truth(Path(tune_on[1]), dev, Path(tune_on[0]), scoring, columns)
         _warn_of_overlap(first, dev, truth, dev_truth)
     if truth and truth.unused:
-        warn(f"{counted(truth.unused, 'reference')} have no list, and are not scored.")
+        warn(f"There is no list for {counted(truth.unused, 'reference')}, which the score leaves out.")
     if second_pass and (deaf := [each.id for each in (*first, *dev) if not each.utterance.audio]):
         raise InputError(
             f"a second pass needs audio, and there is none for {some(deaf, 3)}. Add an 'audio' column"

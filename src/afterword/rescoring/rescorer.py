@@ -16,6 +16,7 @@ from afterword.audio import Samples
 from afterword.errors import InputError, counted, needs_extra, some
 from afterword.formats.files import PathLike
 from afterword.formats.nbest import as_transcripts
+from afterword.fusion.spoken_forms import without_doses
 from afterword.fusion.texts import TextScorer
 from afterword.fusion.weights import Weights
 from afterword.lm.model import NgramModel
@@ -28,6 +29,7 @@ from afterword.rescoring.choosing import choose
 from afterword.rescoring.formula import TERMS
 from afterword.scoring.options import AnyNormalizer, ScoringOptions
 from afterword.search.joining import NOTHING
+from afterword.text.folding import fold_lines
 from afterword.text.normalizers import as_texts
 from afterword.text.prose import as_prose
 from afterword.threads import slices
@@ -182,7 +184,7 @@ class Rescorer:
             columns["source_lm"] = self._source.parts(texts)["lm"].tolist()
         if self._neural:
             prose = [
-                self._prose(each, [one.text for one in nbest])
+                self._prose(each, _with_one_dose([one.text for one in nbest]))
                 for each, nbest in zip(lists, nbests, strict=True)
             ]
             columns["neural_lm"] = self._neural.score(list(itertools.chain(*prose)), progress).tolist()
@@ -258,3 +260,13 @@ class Rescorer:
         return functools.partial(
             type(self), **vars(self.stage), language=self.language, device=self._device
         ), ()
+
+
+def _with_one_dose(texts: Sequence[str]) -> list[str]:
+    """An LM must prefer no dose to another, so texts that differ only in those are scored as the first."""
+    firsts: dict[str, str] = {}
+    lines = fold_lines([" ".join(text.split()) for text in texts])
+    return [
+        text if (shared := without_doses(line)) == line else firsts.setdefault(shared, text)
+        for text, line in zip(texts, lines, strict=True)
+    ]

@@ -70,6 +70,7 @@ def test_what_all_systems_agree_on_stays_as_it_is(text):
         ("The cat sat.", "a cat sat down", "A cat sat down."),
         ("We met Ann. Then left.", "we met dan then left", "We met dan. Then left."),
         ("Good, well. So we left.", "good we left", "Good. We left."),
+        ("So we left. We met.", "so we left and we met", "So we left. And we met."),
         ("i can go", "i can't go", "i can't go"),
         ("a cat b", "a [inaudible] b", "a [inaudible] b"),
     ],

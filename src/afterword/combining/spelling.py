@@ -31,6 +31,7 @@ def spell(poll: Poll, weights: Sequence[float], styles: Sequence[Style]) -> tupl
         if k == 0 and (writing := lead.writings[j]).first + writing.size - 1 == j
     }
     last_stop = stops.pop(max(stops)) if stops else ""
+    ordinary = {span.text: span.text for span in lead.said.spans if span.text.islower()}
     words: list[Word] = []
     ends = [*(piece.winners[0].place for piece in pieces[1:]), len(poll.slots)]
     for piece, end in zip(pieces, ends, strict=False):
@@ -41,8 +42,11 @@ def spell(poll: Poll, weights: Sequence[float], styles: Sequence[Style]) -> tupl
         if style.punctuated and stop != (own := final_stop(texts[-1])):
             texts[-1] = texts[-1].removesuffix(own) + stop or own
         opens = ends_sentence(words[-1].word) if words else lead.said.text[:1].isupper()
-        if opens and not style.lower and not (piece.voter == 0 and _follows_its_own(piece, words, poll)):
-            texts[0] = texts[0][:1].upper() + texts[0][1:]
+        kept = piece.voter == 0 and _after_the_same_word(piece, words, poll)
+        if not (style.lower or kept) and opens != _opened_a_sentence(piece, poll):
+            texts[0] = (
+                texts[0][:1].upper() + texts[0][1:] if opens else ordinary.get(texts[0].lower(), texts[0])
+            )
         words += _timed(poll, piece, texts)
     unchanged = [each.unit for each in won] == lead.units and len(words) == len(lead.said.spans)
     if unchanged:
@@ -50,10 +54,17 @@ def spell(poll: Poll, weights: Sequence[float], styles: Sequence[Style]) -> tupl
     return lead.said.text if unchanged else join_words(word.word for word in words), _in_order(words)
 
 
-def _follows_its_own(piece: _Piece, words: Sequence[Word], poll: Poll) -> bool:
-    """Whether the first system too had this piece after the last word, and so has chosen its case."""
+def _after_the_same_word(piece: _Piece, words: Sequence[Word], poll: Poll) -> bool:
     at = dict(piece.winners[0].votes)[0]
-    return at == 0 or bool(words and poll.ballots[0].writings[at - 1].spans[-1].text == words[-1].word)
+    return bool(at and words and poll.ballots[0].writings[at - 1].spans[-1].text == words[-1].word)
+
+
+def _opened_a_sentence(piece: _Piece, poll: Poll) -> bool:
+    """Whether it did so in its own system's text, with a capital."""
+    if piece.voter is None or not piece.spans[0].text[:1].isupper():
+        return False
+    at = dict(piece.winners[0].votes)[piece.voter]
+    return at == 0 or ends_sentence(poll.ballots[piece.voter].writings[at - 1].spans[-1].text)
 
 
 def _pieces(poll: Poll, won: Sequence[Winner]) -> Iterator[_Piece]:

@@ -25,7 +25,7 @@ class _Term(NamedTuple):
 TERMS = {
     "lm": _Term("lm", 0, 5, 0.5),
     "neural_lm": _Term("neural_lm", 0, 5, 0.5),
-    "second_pass": _Term("second_pass", 0, 5, 0.5),
+    "second_pass": _Term("second_pass", 0, 10, 1.5),
     "ilm": _Term("ilm", 0, 5, 0.3, -1),
     "source_lm": _Term("source_lm", 0, 5, 0.3, -1),
     "first_lm": _Term("first_lm", -5, 5, 0.3, -1),

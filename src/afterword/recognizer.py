@@ -14,7 +14,7 @@ from afterword.formats.sources import Source, collect_utterances
 from afterword.fusion.phrase_forms import Phrases, Table, as_list
 from afterword.fusion.weights import Weights
 from afterword.lm.model import NgramModel
-from afterword.models import DEFAULT_MODEL, model_name
+from afterword.models import DEFAULT_CTC_MODEL, DEFAULT_MODEL, model_name
 from afterword.progress import Progress
 from afterword.recipe import Recipe
 from afterword.records import Chunk, Phrase, Transcript, Utterance
@@ -149,7 +149,7 @@ class Recognizer:
 
         if not isinstance(self.engine, CTCEngine):
             raise InputError(
-                f"is not a CTC model. For {job} use one, such as nvidia/parakeet-ctc-0.6b", self.model.name
+                f"is not a CTC model. For {job} use one, such as {DEFAULT_CTC_MODEL}", self.model.name
             )
         return self.engine
 

@@ -73,9 +73,8 @@ class Trial:
                 else list(engine.transcripts(chunks))
             )
         unadapted, after = (scorer.score(System(texts)) for texts in (greedy, _texts(adapted)))
-        before = (
-            scorer.score(System(_texts(default))) if searched else unadapted
-        )  # what a recipe must improve on
+        # What a recipe must improve on.
+        before = scorer.score(System(_texts(default))) if searched else unadapted
         for is_adapted, transcripts in ((False, default), (True, adapted)):
             system = _system(transcripts)
             self.calibrations[is_adapted] = fit_on(

@@ -22,13 +22,18 @@ class Arriving:
 
     def __init__(self, descriptor: int, rate: int) -> None:
         self._rate, self._waiting = rate, queue.Queue[bytes](_MOST_BLOCKS)
+        self._stopped = False
         threading.Thread(target=self._read, args=(descriptor,), daemon=True).start()
+
+    def stop(self) -> None:
+        """End the audio with what has arrived. A signal handler may call this."""
+        self._stopped = True
 
     def blocks(self, rate: int) -> Iterator[Samples]:
         """Yield all that has arrived since the last block, resampled to `rate`."""
         resampler, held, more, first = av.AudioResampler(format="flt", rate=rate), b"", True, True
         while more:
-            held += (new := self._waiting.get())
+            held += (new := self._next())
             while new and not self._waiting.empty() and len(held) < 2 * _MOST_SECONDS * self._rate:
                 held += (new := self._waiting.get())
             if first and (held.startswith(_CONTAINERS) or held[4:8] == b"ftyp"):
@@ -49,9 +54,17 @@ class Arriving:
             if parts:
                 yield np.concatenate(parts)
 
+    def _next(self) -> bytes:
+        while True:
+            try:
+                return self._waiting.get(timeout=0.1)
+            except queue.Empty:
+                if self._stopped:
+                    return b""
+
     def _read(self, descriptor: int) -> None:
         try:
-            while block := os.read(descriptor, _BLOCK_BYTES):
+            while not self._stopped and (block := os.read(descriptor, _BLOCK_BYTES)):
                 self._waiting.put(block)
         finally:
             self._waiting.put(b"")

@@ -14,7 +14,7 @@ from afterword.cli.scoring_options import PairOptions, ReportOptions, WordOption
 from afterword.cli.terminal import ProgressBar, note
 from afterword.cli.transcripts import STANDARD_INPUT, print_transcripts, streamed
 from afterword.errors import InputError, counted, needs_extra
-from afterword.models import DEFAULT_MODEL
+from afterword.models import DEFAULT_CTC_MODEL, DEFAULT_MODEL
 from afterword.records import Transcript, Utterance
 
 
@@ -88,8 +88,12 @@ def adapt(
 def transcribe(
     audio: Annotated[list[Path], Argument(help="Audio files, folders and manifests.", metavar="AUDIO...")],
     model: Annotated[
-        str, Option(help="A recipe folder, or a model's hub name or folder.", metavar="NAME")
-    ] = DEFAULT_MODEL,
+        str | None,
+        Option(
+            help=f"A recipe folder, or a model's hub name or folder. Default: {DEFAULT_MODEL}.",
+            metavar="NAME",
+        ),
+    ] = None,
     lm: options.Lm = None,
     phrases: options.PhraseFile = None,
     carrier: options.Carriers = None,
@@ -138,6 +142,10 @@ def transcribe(
         arriving = Arriving(sys.stdin.fileno(), rate)
     if stream and lattices:
         raise InputError("--stream writes no lattices. Leave out one of the two")
+    if model is None:
+        model = DEFAULT_CTC_MODEL if stream or lattices else DEFAULT_MODEL
+        if stream or lattices:
+            note(f"This takes a CTC model, so the default is {model}, which knows English only.")
     from afterword.formats import transcripts
     from afterword.formats.files import check_output, plain_suffix
     from afterword.formats.sources import collect_utterances

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shutil
+import signal
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -50,7 +51,7 @@ def streamed(
             else read_blocks(utterance.audio or Path(), live.rate, utterance.start, utterance.end)
         )
         try:
-            with contextlib.suppress(*[KeyboardInterrupt] * bool(arriving)):  # how a microphone's stream ends
+            with _interrupt_ends(arriving) if arriving else contextlib.nullcontext():
                 for block in blocks:
                     for update in live.feed(block):
                         show(utterance.id, update)
@@ -61,6 +62,21 @@ def streamed(
         for update in live.finish():
             show(utterance.id, update)
         yield Transcript(utterance, None, error) if error else live.transcript()
+
+
+@contextlib.contextmanager
+def _interrupt_ends(arriving: "Arriving") -> Iterator[None]:
+    """Ctrl-C is how a microphone's stream ends, and what was said must not be lost. A second one aborts."""
+
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGINT, usual)
+        arriving.stop()
+
+    usual = signal.signal(signal.SIGINT, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def _show_text(_: str, update: Update) -> None:

@@ -55,7 +55,7 @@ def calibrate(
         raise InputError(f"there is no method {method!r}. Use one of: {', '.join(METHODS)}")
     scoring, model = scoring or ScoringOptions(), _load(lm)
     if output:
-        _check_output(output, reference, hypothesis, model and model.path)
+        _check_output(output, reference, hypothesis, scoring.normalizer, model and model.path)
     ours, (theirs,) = read_sides(Path(reference), [Path(hypothesis)], columns, hyp_columns)
     words = _words_of(utterances_in(theirs), theirs)
     ids, groups, (joined,) = join(ours, [theirs], scoring.whole_recordings)

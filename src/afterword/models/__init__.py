@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 DEFAULT_MODEL = "nvidia/parakeet-tdt-0.6b-v3"
+DEFAULT_CTC_MODEL = "nvidia/parakeet-ctc-0.6b"  # for streaming and lattices; English only
 
 
 def model_name(model: str | os.PathLike[str]) -> str:

@@ -75,7 +75,9 @@ class TextLM(CausalModel):
         wanted = self.tensor(np.concatenate([window.tokens[window.known + 1 :] for window, _ in pairs]))
         with torch.inference_mode():
             logits = self.network(**inputs, use_cache=False).logits[0].float()
-            logps = (logits[nodes, wanted] - logits.logsumexp(1)[nodes]).cpu().numpy()
+            # In place, since a copy of the logits would add a tenth to the time.
+            chosen = logits.sub_(logits.amax(1, keepdim=True))[nodes, wanted]
+            logps = (chosen - logits.exp_().sum(1).log_()[nodes]).cpu().numpy()
         starts = np.cumsum([0, *(len(path) - window.known for window, path in pairs)])[:-1]
         totals: list[float] = np.add.reduceat(logps.astype(np.float64), starts).tolist()
         return totals

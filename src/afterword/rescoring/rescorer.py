@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from afterword.models.second_pass import SecondPass
     from afterword.models.text_lm import TextLM
 
-_NEURAL_LM, _SECOND_PASS, _SOURCE_SHARE = 0.3, 0.5, 0.5  # default weights; the last is of the LMs'
+_NEURAL_LM, _SECOND_PASS, _SOURCE_SHARE = 0.3, 1.0, 0.5  # default weights; the last is of the LMs'
 _WORD_COST = 2.0  # what a neural LM's weight adds to the length reward
 _MOSTLY_UNKNOWN, _ENOUGH_WORDS = 0.95, 100
 

@@ -177,7 +177,7 @@ def test_nbest_holds_different_texts_whose_parts_add_up(whisper, clips, clinic):
         for each in found.nbest:
             parts = each.scores
             assert parts.total == pytest.approx(
-                np.dot(parts[1:], [1, 0.2, 0.5, 0.3, -1, -0.1, -0.1, 0, 0, -1])
+                np.dot(parts[1:], [1, 0.2, 0.5, 0.3, -1, -0.1, -0.1, 0, 0, -1, 0, 0])
             )
             assert parts.ilm < 0
 

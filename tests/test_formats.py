@@ -143,7 +143,10 @@ def test_output_formats(tmp_path):
         return "".join(writer_for(tmp_path / name, [utterance])(transcripts))
 
     row = json.loads(written("out/o.jsonl"))
-    assert list(row) == ["id", "ward", "audio", "text", "words", "nbest"] and row["audio"] == "../in/x.wav"
+    assert (
+        list(row) == ["id", "ward", "audio", "text", "words", "calibrated", "nbest"]
+        and row["audio"] == "../in/x.wav"
+    )
     assert written("o.txt") == "a<b c d\n"
     assert written("o.ctm").split("\n")[0] == "my_id 1 0.50 0.40 a<b 0.7500"
     assert (

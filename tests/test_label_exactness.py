@@ -174,7 +174,7 @@ def test_equals_exhaustive_search(tiny, monkeypatch, family, neural, device):
         assert found.text == ranked[0][1]
         for hypothesis in found.nbest:
             scores, _ = expected[" ".join(fold(hypothesis.text).split())]
-            assert hypothesis.scores == pytest.approx(scores, abs=2e-3), hypothesis.text
+            assert hypothesis.scores == pytest.approx((*scores, 0, 0), abs=2e-3), hypothesis.text
 
 
 @pytest.mark.filterwarnings("ignore:Using the model-agnostic")

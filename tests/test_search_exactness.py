@@ -78,7 +78,7 @@ def test_equals_brute_force(alphabet, unit, listed, called):
             parts = (*parts[:2], np.diff(gains).max(0).sum(), *unknown)
             total = expected[folded] + np.dot(parts, [0.7, 0.4, 0.3, -1.1, -0.2])
             assert hypothesis.scores == pytest.approx(
-                (total, expected[folded], *parts, 0, 0, 0, 0), abs=1e-4
+                (total, expected[folded], *parts, *[0] * 6), abs=1e-4
             ), folded
         totals = [hypothesis.scores.total for hypothesis in found]
         assert np.diff(totals).max() < 1e-9

@@ -93,6 +93,14 @@ def test_one_option_takes_an_ngram_model_and_a_neural_one(run, write, tmp_path):
         aw.Rescorer(neural_lm=WHISPER)
 
 
+def test_bfloat16_does_not_blur_gpt2s_scores():
+    texts = [f"He drank {drink}." for drink in ("tea", "tee", "it", "ale", "all", "wine", "whine", "mine")]
+    exact, quick = (
+        TextLM("distilbert/distilgpt2", "cpu", each).score(texts) for each in (torch.float32, torch.bfloat16)
+    )
+    assert np.std(exact - quick) < 0.08
+
+
 def test_a_transcript_cannot_end_a_chat_models_turn(tmp_path):
     causal(tmp_path, "llama", "{% for m in messages %}{{ m.content }}</s>{% endfor %}")
     chat, seen = ChatLM(str(tmp_path), "cpu"), []

@@ -24,13 +24,23 @@ class CausalModel(Pretrained):
 
     def __init__(self, name: str, device: str = "auto", dtype: torch.dtype | None = None) -> None:
         super().__init__(name, device, dtype)
-        if not is_causal(self._load(transformers.AutoConfig)):
+        self._config = self._load(transformers.AutoConfig)
+        if not is_causal(self._config):
             raise InputError("is not a causal language model such as GPT-2", name)
         self.tokenizer = self._load(transformers.AutoTokenizer)
         if self.tokenizer.eos_token_id is None:
             raise InputError("has no token for the end of a text", name)
         self.eos: int = self.tokenizer.eos_token_id
         self.bos: int = self.eos if self.tokenizer.bos_token_id is None else self.tokenizer.bos_token_id
+
+    def _load_causal(self) -> Any:
+        if self._config.model_type != "gpt2" or self.dtype == torch.float32:
+            return self._load_network(transformers.AutoModelForCausalLM)
+        # GPT-2's logits lie near -100, where bfloat16 has steps of 0.5. Centring changes no probability.
+        network = self._load_network(transformers.AutoModelForCausalLM, torch.float32)
+        head = network.get_output_embeddings()
+        head.weight = torch.nn.Parameter(head.weight - head.weight.mean(0), requires_grad=False)
+        return network.to(self.dtype)
 
 
 def names_causal_lm(name: str) -> bool:
@@ -83,7 +93,7 @@ class CausalLM(CausalModel):
         self.line_end = own.get("\n")
         self.pieces[end] = [self.eos]
         self.first_pieces = np.array([pieces[0] if pieces else -1 for pieces in self.pieces])
-        self.network = self._load_network(transformers.AutoModelForCausalLM)
+        self.network = self._load_causal()
         try:
             probe = self.begin(1)
             probe.score(np.zeros(1, np.int64), np.array([[end]]))

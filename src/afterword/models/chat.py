@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import torch
-import transformers
 
 from afterword.errors import InputError
 from afterword.models.causal_lm import CausalModel
@@ -17,7 +16,7 @@ class ChatLM(CausalModel):
         super().__init__(name, device, dtype)
         if not self.tokenizer.chat_template:
             raise InputError("has no chat template. Correction needs an instruction-tuned model", name)
-        self.network = self._load_network(transformers.AutoModelForCausalLM)
+        self.network = self._load_causal()
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self._controls = sorted(
             self.tokenizer.get_added_vocab().keys() | set(self.tokenizer.all_special_tokens)

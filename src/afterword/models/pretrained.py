@@ -29,8 +29,8 @@ class Pretrained:
     def _load(self, kind: Any) -> Any:
         return load(kind, self.name)
 
-    def _load_network(self, kind: Any) -> Any:
-        options = {"dtype": self.dtype, "weights_only": True, "output_loading_info": True}
+    def _load_network(self, kind: Any, dtype: torch.dtype | None = None) -> Any:
+        options = {"dtype": dtype or self.dtype, "weights_only": True, "output_loading_info": True}
         network, report = load(kind, self.name, **options)
         # The mask embedding is used in training only.
         if missing := sorted(key for key in report["missing_keys"] if "masked_spec_embed" not in key):

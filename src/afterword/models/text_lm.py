@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import transformers
 from numpy.typing import NDArray
 from rapidfuzz.distance import Prefix
 
@@ -35,7 +34,7 @@ class _Row(NamedTuple):
 class TextLM(CausalModel):
     def __init__(self, name: str, device: str = "auto", dtype: torch.dtype | None = None) -> None:
         super().__init__(name, device, dtype)
-        self.network = self._load_network(transformers.AutoModelForCausalLM)
+        self.network = self._load_causal()
         config = self.network.config.get_text_config()
         limits = (getattr(config, key, None) for key in ("max_position_embeddings", "sliding_window"))
         self._context = min([_LONGEST_CONTEXT, *filter(None, limits)])

@@ -144,6 +144,7 @@ def combine(
 
 
 @options.with_groups
+@without_collection()
 def calibrate(
     files: Annotated[
         list[Path], Argument(help="REF and HYP, or with --apply only HYP.", metavar="[REF] HYP")

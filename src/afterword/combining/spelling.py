@@ -95,7 +95,8 @@ def _pieces(poll: Poll, won: Sequence[Winner]) -> Iterator[_Piece]:
 
 def _timed(poll: Poll, piece: _Piece, texts: Sequence[str]) -> Iterator[Word]:
     share = round(min(each.share for each in piece.winners), 4)
-    start, end = _time(poll, piece.winners[0])[0], _time(poll, piece.winners[-1])[1]
+    start, end = _time(poll, piece.winners[0])
+    end = end if len(piece.winners) == 1 else _time(poll, piece.winners[-1])[1]
     step = (end - start) / len(texts)
     for n, (text, span) in enumerate(zip(texts, piece.spans, strict=True)):
         if span.start is not None and span.end is not None:

@@ -4,7 +4,7 @@ import functools
 import itertools
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -204,8 +204,13 @@ def is_plain_text(path: Path, text: str, columns: Sequence[str] | None) -> bool:
     return any("\t" not in line and " " in line.strip() for line in text.split("\n"))
 
 
-def find_columns(names: Sequence[str]) -> dict[str, str]:
+def find_columns(names: Iterable[str]) -> Mapping[str, str]:
     """Map our column names to the file's."""
+    return _columns_among(tuple(names))
+
+
+@functools.lru_cache(64)  # a file's rows ask one after another
+def _columns_among(names: tuple[str, ...]) -> Mapping[str, str]:
     return {column: found[0] for column in COLUMNS if (found := _named(column, names, False))}
 
 

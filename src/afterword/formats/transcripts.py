@@ -1,6 +1,5 @@
 """Writing transcripts: manifests, plain text, CTM and subtitles."""
 
-import functools
 import html
 import itertools
 import json
@@ -75,14 +74,13 @@ def text_lines(transcripts: Iterable[Transcript], with_ids: bool) -> Iterator[st
 
 def manifest_lines(transcripts: Iterable[Transcript], folder: Path | None) -> Iterator[str]:
     """Yield JSON Lines. Audio paths are relative to `folder`, or absolute without one."""
-    audio_column = functools.cache(lambda names: find_columns(names).get("audio", "audio"))
     for transcript in transcripts:
         utterance = transcript.utterance
         replaced = ("id", "text", PREDICTED_TEXT, "words", "calibrated", "nbest")
         row: dict[str, Any] = {"id": utterance.id} if utterance.id else {}
         row |= {name: cell for name, cell in utterance.columns.items() if column_key(name) not in replaced}
         if utterance.audio:
-            row[audio_column(tuple(utterance.columns))] = rebased(utterance.audio, folder)
+            row[find_columns(utterance.columns).get("audio", "audio")] = rebased(utterance.audio, folder)
         row["text"] = transcript.text
         best = transcript.hypothesis
         row["words"], row["calibrated"] = word_rows(best) if best else [], bool(best and best.calibrated)

@@ -11,6 +11,8 @@ from afterword.errors import InputError
 from afterword.formats import tables
 from afterword.records import Evidence, Span
 
+_CONFIDENCE_KEYS = ("confidence", "probability", "score", "conf")
+
 
 class Layout(enum.Enum):
     IDS = enum.auto()  # an utterance a row
@@ -70,21 +72,13 @@ def stretch(start: Any, end: Any, path: Path, line: int) -> tuple[float, float]:
 
 def json_words(listed: Any) -> list[Span]:
     """Read a list of words with times and confidences, under the keys that recognizers use for them."""
-
-    def number(word: dict[str, Any], *keys: str) -> float | None:
-        return next((float(word[key]) for key in keys if type(word.get(key)) in (int, float)), None)
-
-    words = [word for word in listed if isinstance(word, dict)] if isinstance(listed, list) else []
-    return [
-        Span(
-            str(word.get("word", word.get("text", ""))),
-            number(word, "start"),
-            number(word, "end"),
-            number(word, "confidence", "probability", "score", "conf"),
-            (),
-            Evidence._make(number(word, name) for name in Evidence._fields)
-            if "probability" in word
-            else Evidence(),
-        )
-        for word in words
-    ]
+    spans = []
+    for word in listed if isinstance(listed, list) else ():
+        if isinstance(word, dict):
+            given = {key: float(value) for key, value in word.items() if type(value) in (int, float)}
+            confidence = next(map(given.get, filter(given.__contains__, _CONFIDENCE_KEYS)), None)
+            text, evidence = str(word.get("word", word.get("text", ""))), map(given.get, Evidence._fields)
+            spans.append(
+                Span(text, given.get("start"), given.get("end"), confidence, (), Evidence(*evidence))
+            )
+    return spans

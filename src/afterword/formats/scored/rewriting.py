@@ -30,6 +30,6 @@ def utterance_of(name: str, group: Group, side: Transcripts, without: Sequence[s
     if side.layout is Layout.SEGMENTS:
         stated = {key: getattr(first, key) for key in ("recording", "channel", "speaker", "start", "end")}
         columns = {key: cell for key, cell in stated.items() if cell is not None} | columns
-    audio = columns.get(find_columns(list(columns)).get("audio", ""))
+    audio = columns.get(find_columns(columns).get("audio", ""))
     file: Path | None = locate(str(audio), side.path.parent) if audio else None
     return Utterance(name, file, None, first.speaker, first.start, first.end, columns=columns)

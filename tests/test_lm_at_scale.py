@@ -222,3 +222,12 @@ def test_a_full_disk_is_one_message(monkeypatch):
     monkeypatch.setattr("tempfile.SpooledTemporaryFile.write", full)
     with pytest.raises(InputError, match="scratch files of training: No space left"):
         NgramModel.train(NOTES)
+
+
+def test_listed_weights_may_have_exponents(run, write, tmp_path):
+    for name, text in [("one", "a b c\n"), ("two", "a c b\n")]:
+        run("lm", "train", write(f"{name}.txt", text), "-o", tmp_path / name)
+    mix = ("lm", "mix", tmp_path / "one", tmp_path / "two")
+    run(*mix, "--weights", "0.9", "1e-1", "-o", listed := tmp_path / "listed.arpa")
+    run(*mix, "--weights", "0.9,0.1", "-o", joined := tmp_path / "joined.arpa")
+    assert listed.read_text() == joined.read_text()

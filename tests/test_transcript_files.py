@@ -263,3 +263,8 @@ def test_a_uem_keeps_a_segment_with_all_its_words(write):
 def test_whole_recordings_on_request(write):
     files = write("r.txt", "a b\nc\n"), write("h.txt", "a b c\n")
     assert counts(score_files(*files, whole_recordings=True)) == (0, 0, 0, 3)
+
+
+def test_an_infinite_score_ranks_a_row_last(write):
+    lists = write("lists.csv", "id,score,text\nu,-inf,a dog\nu,-2,a cat\nu,-3.4e38,a cow\n")
+    assert score_files(write("truth.csv", "id,text\nu,a cat\n"), lists).wer == 0

@@ -27,7 +27,7 @@ app.command()(passes.combine)
 app.command()(passes.calibrate)
 app.add_typer(lm.app, name="lm")
 
-_FILE, _NUMBER = r"(?s)[^-].*", r"[\d.,]+"
+_FILE, _NUMBER = r"(?s)[^-].*", r"[\d.,+ ]+([eE]-?[\d.,+ ]+)*"
 _LIST_OPTIONS = {"--text": _FILE, "--source-text": _FILE, "--prune": _NUMBER, "--weights": _NUMBER}
 
 

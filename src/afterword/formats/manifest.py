@@ -93,9 +93,9 @@ class Manifest:
                 raise InputError(f"has no {(*named, column)[0]!r}. {remedy}", self.path, line)
         return texts  # type: ignore[return-value]
 
-    def numbers(self, column: str) -> list[float]:
+    def numbers(self, column: str, finite: bool = True) -> list[float]:
         cells = zip(self.values(column), self.rows, strict=True)
-        return [tables.signed(cell, column, self.path, row.line) for cell, row in cells]
+        return [tables.signed(cell, column, self.path, row.line, finite) for cell, row in cells]
 
     def labels(self, column: str) -> list[str | None]:
         return [text or None for text in self.texts(column)] if self.has(column) else [None] * len(self.rows)

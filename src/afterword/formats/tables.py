@@ -122,15 +122,15 @@ def number(value: Any, column: str, path: Path, line: int) -> float | None:
     return float(text.replace(",", "."))
 
 
-def signed(value: Any, column: str, path: Path | None, line: int | None) -> float:
-    """Read a cell as a finite number, such as a score."""
+def signed(value: Any, column: str, path: Path | None, line: int | None, finite: bool = True) -> float:
+    """Read a cell as a number of either sign, such as a score."""
     text = str(value).replace(",", ".").replace("−", "-")
     try:
         # ESPnet writes its scores as PyTorch prints them.
         found = float(text.removeprefix("tensor(").removesuffix(")"))
     except ValueError:
         found = math.nan
-    if not abs(found) < 1e30:
+    if math.isnan(found) or (finite and abs(found) >= 1e30):
         raise InputError(f"{column} must be a number, not {value!r}", path, line)
     return found
 

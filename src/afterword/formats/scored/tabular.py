@@ -107,14 +107,14 @@ def ranked_rows(manifest: Manifest, ids: Sequence[str], by_score: bool = True) -
     """Return each id's rows, best first: by rank, or else by score, or else as they stand."""
     lists = list(rows_by(ids).values())
     if manifest.has("rank"):
-        ranks = manifest.numbers("rank")
+        ranks = manifest.numbers("rank", finite=False)
         for rows in lists:
             rows.sort(key=ranks.__getitem__)
             if again := [b for a, b in itertools.pairwise(rows) if ranks[a] == ranks[b]]:
                 cause = f"repeats the id {ids[again[0]]!r} at rank {ranks[again[0]]:g}. Ranks must differ"
                 raise InputError(cause, manifest.path, manifest.rows[again[0]].line)
     elif by_score:
-        scores = manifest.numbers("score")
+        scores = manifest.numbers("score", finite=False)  # a decoder may give -inf, which sorts last
         for rows in lists:
             rows.sort(key=scores.__getitem__, reverse=True)
     return lists

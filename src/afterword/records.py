@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
     from afterword.lattices.lattice import Lattice
 
+MAX_PROBABILITY = 1.001  # recognizers' rounded sums pass 1 by a little
+
 
 @dataclass(frozen=True, slots=True)
 class Utterance:

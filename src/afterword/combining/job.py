@@ -14,7 +14,7 @@ from afterword.formats.files import PathLike, check_output, files_in
 from afterword.formats.scored.reading import read_systems
 from afterword.formats.scored.rewriting import UNSCORED
 from afterword.formats.transcripts import save_transcripts, writer_for
-from afterword.records import Hypothesis, Span, Transcript
+from afterword.records import MAX_PROBABILITY, Hypothesis, Span, Transcript
 from afterword.scoring.comparison import MAX_SYSTEMS
 from afterword.scoring.options import AnyNormalizer, ScoringOptions
 from afterword.text.normalizers import Tokenizer
@@ -102,7 +102,7 @@ def _vote(
 
 def _with_probabilities(utterances: list[Said]) -> list[Said]:
     """Confidences in another unit cannot be set beside probabilities, so they are not used."""
-    if all(0 <= (span.confidence or 0) <= 1.001 for each in utterances for span in each.spans):
+    if all(0 <= (span.confidence or 0) <= MAX_PROBABILITY for each in utterances for span in each.spans):
         return utterances
     warn("One system's confidences are not from 0 to 1, and are not used.")
     return [Said(text, [span._replace(confidence=None) for span in spans]) for text, spans in utterances]

@@ -5,15 +5,13 @@ from dataclasses import replace
 
 from afterword.combining.ballots import Said
 from afterword.errors import InputError, counted, some, warn
-from afterword.formats.scored.entries import Entry, Layout, Transcripts
+from afterword.formats.scored.entries import LOOSE, Entry, Layout, Transcripts
 from afterword.formats.scored.joining import Group, join
 from afterword.formats.scored.naming import translate
 from afterword.formats.scored.rewriting import utterance_of
 from afterword.records import Span, Utterance
 from afterword.text import markup
 from afterword.text.scripts import join_words, split_words
-
-_LOOSE = (Layout.WORDS, Layout.PASSAGES)
 
 
 def gather(sides: Sequence[Transcripts]) -> tuple[list[Utterance], list[list[Said | None]]]:
@@ -61,7 +59,7 @@ def _frame(sides: Sequence[Transcripts]) -> Transcripts:
     ids = [list(dict.fromkeys(entry.id for entry in side.entries)) for side in sides]
     # Rows make a better frame than loose words, which can be dealt out to them. Stated names are better too.
     ranks = [
-        (side.layout is not Layout.LINES, side.layout not in _LOOSE, len(own), not side.named_by_file)
+        (side.layout is not Layout.LINES, side.layout not in LOOSE, len(own), not side.named_by_file)
         for side, own in zip(sides, ids, strict=True)
     ]
     frame = sides[ranks.index(max(ranks))]

@@ -34,14 +34,11 @@ class Calibration:
         None  # the n-gram counts of the LM that was given to `calibrate`, if it is used
     )
 
-    def confidences(self, sequences: Sequence[Sequence[Span]]) -> list[float]:
-        """Return the probability that each word is right. `sequences` hold words in the order spoken."""
-        features = features_of(sequences)
-        found: list[float] = _probabilities(self.estimator, features).tolist()
-        return found
+    def confidences(self, sequences: Sequence[Sequence[Span]], source: PathLike | None = None) -> list[float]:
+        """Return the probability that each word is right. `sequences` hold words in the order spoken.
 
-    def check(self, sequences: Sequence[Sequence[Span]], source: PathLike | None = None) -> None:
-        """Refuse words that all lack something that the estimator was fitted on."""
+        Words that all lack something that the estimator was fitted on are refused.
+        """
         features = features_of(sequences)
         lacking = {
             source_of(name): None for name in self.estimator.features if np.isnan(features[name]).all()
@@ -49,11 +46,12 @@ class Calibration:
         if lacking and any(sequences):
             cause = f"the calibration needs each word's {some(list(lacking))}, which these words lack"
             raise InputError(f"{cause}. Fit one on the same system's output, in the same format", source)
+        found: list[float] = _probabilities(self.estimator, features).tolist()
+        return found
 
     def apply(self, hypothesis: Hypothesis) -> Hypothesis:
         """Calibrate the words of the best text. The raw confidences stay in its evidence."""
         spans = spans_of(hypothesis)
-        self.check([spans])
         return calibrated(hypothesis, spans, self.confidences([spans]))
 
     def save(self, path: PathLike) -> None:

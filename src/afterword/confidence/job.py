@@ -28,7 +28,7 @@ from afterword.formats.scored.nist import with_confidences
 from afterword.formats.scored.reading import read_sides, read_systems
 from afterword.formats.scored.rewriting import UNSCORED, utterance_of, utterances_in
 from afterword.formats.transcripts import save_transcripts, write_lines
-from afterword.records import Span, Transcript
+from afterword.records import MAX_PROBABILITY, Span, Transcript
 from afterword.scoring.aligner import System
 from afterword.scoring.options import ScoringOptions
 from afterword.scoring.references import References, texts_of
@@ -108,8 +108,7 @@ def apply_calibration(
     (side,) = read_systems([Path(hypothesis)], hyp_columns)
     words = _words_of(groups := utterances_in(side), side)
     enriched = _with_lm(words, model if calibration.lm else None)
-    calibration.check(enriched, side.path)
-    values, transcripts = iter(calibration.confidences(enriched)), []
+    values, transcripts = iter(calibration.confidences(enriched, side.path)), []
     by_word: dict[int, float] = {}
     several = len({group[0].id for group in groups}) < len(groups)  # channels of one recording
     for group, own, spans in zip(groups, words, enriched, strict=True):
@@ -117,8 +116,7 @@ def apply_calibration(
             zip(map(id, own), confidences := list(itertools.islice(values, len(own))), strict=True)
         )
         name = f"{group[0].id} {group[0].channel}" if several and group[0].channel else group[0].id
-        tidy = [span._replace(text=span.text.strip()) for span in spans]
-        best = hypothesis_of(join_words(entry.text.strip() for entry in group), tidy, UNSCORED)
+        best = hypothesis_of(join_words(entry.text.strip() for entry in group), spans, UNSCORED)
         transcripts.append(Transcript(utterance_of(name, group, side), calibrated(best, spans, confidences)))
     if output and plain_suffix(Path(output)) == ".ctm" and side.layout is Layout.WORDS:
         in_file_order = (by_word[id(word)] for entry in side.entries for word in entry.words)
@@ -130,7 +128,7 @@ def apply_calibration(
 
 
 def _check_output(output: PathLike, *inputs: Any) -> None:
-    check_output(Path(output), files_in(each for each in inputs if isinstance(each, str | os.PathLike)))
+    check_output(Path(output), files_in(inputs))
 
 
 def _words_of(groups: Sequence[Group], side: Transcripts) -> list[list[Span]]:
@@ -144,7 +142,7 @@ def _words_of(groups: Sequence[Group], side: Transcripts) -> list[list[Span]]:
         where = f", in {some(list(dict.fromkeys(lacking)), 3)}" if lacking else ""
         cause = f"lacks words' confidences{where}. Give a CTM with six columns, or JSON with 'words'"
         raise InputError(cause, side.path)
-    if odd := [word for each in words for word in each if not 0 <= (word.confidence or 0) <= 1.001]:
+    if odd := [word for each in words for word in each if not 0 <= (word.confidence or 0) <= MAX_PROBABILITY]:
         raise InputError(
             f"has the confidence {odd[0].confidence:g}. Give probabilities, from 0 to 1", side.path
         )

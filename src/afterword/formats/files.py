@@ -36,11 +36,10 @@ def files_under(folder: Path) -> list[Path]:
     return sorted(p for p in paths if not any(part.startswith(".") for part in p.relative_to(folder).parts))
 
 
-def files_in(paths: Iterable[PathLike]) -> list[Path]:
-    """List the files that are named, and those in the folders that are."""
-    return [
-        file for each in map(Path, paths) for file in (files_under(each) if os.path.isdir(each) else [each])
-    ]
+def files_in(inputs: Iterable[object]) -> list[Path]:
+    """List the files that are named, and those in the folders that are. Inputs in memory have none."""
+    paths = (Path(each) for each in inputs if isinstance(each, str | os.PathLike))
+    return [file for each in paths for file in (files_under(each) if os.path.isdir(each) else [each])]
 
 
 @contextmanager

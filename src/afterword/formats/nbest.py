@@ -63,9 +63,9 @@ def as_transcripts(lists: Iterable[Any]) -> list[Transcript]:
     ]
 
 
-def hypothesis_of(text: str, spans: Sequence[Span], scores: Scores, calibrated: bool = False) -> Hypothesis:
-    words = (Word(span.text, *(math.nan if x is None else x for x in span[1:4])) for span in spans)
-    return Hypothesis(text, tuple(words), scores, (), tuple(span.evidence for span in spans), calibrated)
+def hypothesis_of(text: str, spans: Sequence[Span], scores: Scores) -> Hypothesis:
+    words = (Word(span.text.strip(), *(math.nan if x is None else x for x in span[1:4])) for span in spans)
+    return Hypothesis(text, tuple(words), scores, (), tuple(span.evidence for span in spans))
 
 
 def _from_cells(manifest: Manifest) -> list[tuple[Utterance, list[Hypothesis]]]:
@@ -80,9 +80,7 @@ def _from_cells(manifest: Manifest) -> list[tuple[Utterance, list[Hypothesis]]]:
         first, *others = (_hypothesis(each, manifest.path, line) for each in listed)
         spans = json_words(structured(words, "words", manifest.path, line))
         if "".join(first.text.split()) == "".join([part for span in spans for part in span.text.split()]):
-            first = hypothesis_of(
-                first.text, [span._replace(text=span.text.strip()) for span in spans], first.scores
-            )
+            first = hypothesis_of(first.text, spans, first.scores)
         lists.append((utterance, [first, *others]))
     return lists
 

@@ -7,6 +7,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from afterword.records import MAX_PROBABILITY
+
 Probabilities: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
 
@@ -51,7 +53,7 @@ class Confidence:
 
 
 def are_probabilities(confidences: Probabilities) -> bool:
-    return bool(len(confidences) and ((confidences >= 0) & (confidences <= 1.001)).all())
+    return bool(len(confidences) and ((confidences >= 0) & (confidences <= MAX_PROBABILITY)).all())
 
 
 def measure_confidence(

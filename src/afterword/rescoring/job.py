@@ -1,7 +1,6 @@
 """`rescore`: read lists or lattices, tune, choose, correct, judge and write."""
 
 import functools
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -80,7 +79,7 @@ def rescore_files(
     first = _read(source, hyp_columns, depth)
     given = [nbest, reference, source_lm, *(tune_on or ()), *listed(lm)]
     inputs = [
-        *files_in(x for x in given if isinstance(x, str | os.PathLike)),
+        *files_in(given),
         *filter(None, (each.utterance.audio for each in first)),
     ]
     if output:

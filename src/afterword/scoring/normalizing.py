@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword.formats.manifest import find_columns, locate
-from afterword.formats.scored.entries import Entry, Layout, Transcripts
+from afterword.formats.scored.entries import LOOSE, Entry, Layout, Transcripts
 from afterword.formats.scored.joining import by_recording
 from afterword.formats.scored.reading import read_lines, read_transcripts
 from afterword.formats.transcripts import rebased
@@ -26,7 +26,7 @@ def normalize_source(
     """Return the normalizer's name and the lines to write. `source` is a path, or the text itself."""
     read = read_lines(source, columns) if isinstance(source, str) else read_transcripts(source, columns)
     entries = [entry for entry in read.entries if not entry.ignored]
-    if read.layout in (Layout.WORDS, Layout.PASSAGES):
+    if read.layout in LOOSE:
         names, groups, _ = by_recording(read, [])
         entries = list(map(Entry, names, texts_of(groups)))
     normalizer = options.tokenizer(entry.language for entry in entries).normalizer

@@ -22,6 +22,9 @@ class Layout(enum.Enum):
     WORDS = enum.auto()  # timed words of recordings
 
 
+LOOSE = (Layout.WORDS, Layout.PASSAGES)  # their entries are not utterances
+
+
 class Entry(NamedTuple):
     id: str
     text: str

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from afterword.formats.manifest import find_columns, locate
-from afterword.formats.scored.entries import Entry, Layout, Transcripts
+from afterword.formats.scored.entries import LOOSE, Entry, Layout, Transcripts
 from afterword.formats.scored.joining import Group, in_time_order
 from afterword.records import Scores, Utterance
 
@@ -14,7 +14,7 @@ UNSCORED = Scores(math.nan, math.nan, 0.0, 0, 0.0, 0, 0)
 
 def utterances_in(side: Transcripts) -> list[list[Entry]]:
     """Group a side's entries: each row by itself, but a recording's words or passages together."""
-    if side.layout not in (Layout.WORDS, Layout.PASSAGES):
+    if side.layout not in LOOSE:
         return [[entry] for entry in side.entries]
     tracks = in_time_order(side, [f"{entry.recording} {entry.channel}" for entry in side.entries])
     return [[side.entries[i] for i in rows] for rows in tracks.values()]
@@ -23,7 +23,7 @@ def utterances_in(side: Transcripts) -> list[list[Entry]]:
 def utterance_of(name: str, group: Group, side: Transcripts, without: Sequence[str] = ()) -> Utterance:
     """A row keeps its columns, and a recording its name and channel."""
     first = group[0] if group else Entry(name, "")
-    if len(group) != 1 or side.layout in (Layout.WORDS, Layout.PASSAGES):
+    if len(group) != 1 or side.layout in LOOSE:
         whole = {"recording": first.recording, "channel": first.channel} if first.channel else {}
         return Utterance(name, columns=whole)
     columns = {key: cell for key, cell in first.columns.items() if key not in without}

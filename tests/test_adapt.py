@@ -11,9 +11,9 @@ import pytest
 from helpers import LETTERS, speak, write_audio
 
 from afterword import AfterwordWarning, InputError, NgramModel, Phrase, Recognizer, Weights, score
-from afterword.adapt.leaks import found_in
 from afterword.audio.reading import read_blocks
 from afterword.lm.corpus import as_document, tokenize
+from afterword.lm.leaks import found_in
 from afterword.models.ctc import CTCModel
 from afterword.recipe import Recipe
 

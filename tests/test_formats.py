@@ -8,7 +8,7 @@ from afterword import Hypothesis, InputError, Phrase, Transcript, Utterance, Wor
 from afterword.formats.files import writing
 from afterword.formats.manifest import open_manifest, read_manifest
 from afterword.formats.phrase_file import read_phrases
-from afterword.formats.sources import collect_utterances
+from afterword.formats.sources import Sources
 from afterword.formats.transcripts import writer_for
 from afterword.records import Scores
 
@@ -122,7 +122,7 @@ def test_phrase_files_say_what_they_cannot_use(write):
 
 def test_files_of_one_name_get_different_ids(write, tmp_path):
     files = [write(name, b"") for name in ("a/1.wav", "a/2.WAV", "a/notes.txt", "b/1.wav", "b/1.mp3")]
-    ids = [utterance.id for utterance in collect_utterances([tmp_path, files[0]])]
+    ids = [utterance.id for utterance in Sources([tmp_path, files[0]])]
     assert ids == ["a/1.wav", "2", "1.mp3", "b/1.wav"]
 
 

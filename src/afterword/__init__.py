@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from afterword.adapt.job import Adaptation as Adaptation
     from afterword.adapt.job import adapt_model as adapt_model
+    from afterword.batch.job import transcribe_files as transcribe_files
     from afterword.combining.job import combine as combine
     from afterword.combining.job import combine_files as combine_files
     from afterword.confidence.calibration import Calibration as Calibration
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from afterword.errors import AfterwordError as AfterwordError
     from afterword.errors import AfterwordWarning as AfterwordWarning
     from afterword.errors import InputError as InputError
+    from afterword.evaluation.job import evaluate as evaluate
+    from afterword.evaluation.results import Evaluation as Evaluation
     from afterword.fusion.weights import Weights as Weights
     from afterword.lattices.confusion import ConfusionNetwork as ConfusionNetwork
     from afterword.lattices.lattice import Lattice as Lattice
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
     from afterword.records import Update as Update
     from afterword.records import Utterance as Utterance
     from afterword.records import Word as Word
+    from afterword.report.page import write_report as write_report
     from afterword.rescoring.correction import Corrector as Corrector
     from afterword.rescoring.job import rescore_files as rescore_files
     from afterword.rescoring.rescorer import Rescorer as Rescorer
@@ -49,14 +53,17 @@ if TYPE_CHECKING:
     from afterword.search.decoder import CTCDecoder as CTCDecoder
     from afterword.search.pruning import Pruning as Pruning
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 _EXPORTS = {
     "adapt.job": ("Adaptation", "adapt_model"),
+    "batch.job": ("transcribe_files",),
     "combining.job": ("combine", "combine_files"),
     "confidence.calibration": ("Calibration",),
     "confidence.job": ("apply_calibration", "calibrate"),
     "errors": ("AfterwordError", "AfterwordWarning", "InputError"),
+    "evaluation.job": ("evaluate",),
+    "evaluation.results": ("Evaluation",),
     "fusion.weights": ("Weights",),
     "lattices.confusion": ("ConfusionNetwork",),
     "lattices.lattice": ("Lattice",),
@@ -65,6 +72,7 @@ _EXPORTS = {
     "lm.reshaping": ("mix_lms", "prune_lm"),
     "recognizer": ("Recognizer",),
     "records": ("Evidence", "Hypothesis", "Partial", "Phrase", "Transcript", "Update", "Utterance", "Word"),
+    "report.page": ("write_report",),
     "rescoring.correction": ("Corrector",),
     "rescoring.job": ("rescore_files",),
     "rescoring.rescorer": ("Rescorer",),

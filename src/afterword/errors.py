@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from os import PathLike
 
 
@@ -26,8 +27,25 @@ class AfterwordWarning(UserWarning):
     """Work went on, but the user should know something about the input."""
 
 
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, AfterwordWarning, stacklevel=3)
+    if (held := _held.get()) is None:
+        warnings.warn(message, AfterwordWarning, stacklevel=3)
+    else:
+        held.append(message)
+
+
+@contextmanager
+def holding_warnings() -> Iterator[list[str]]:
+    """Collect this thread's warnings, to give them later or in another process."""
+    held: list[str] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
 
 
 def some(items: Sequence[str], most: int = 5) -> str:

@@ -42,6 +42,12 @@ class Recipe:
     rescoring: Stage | None = None
     calibration: Calibration | None = None
 
+    @property
+    def models(self) -> list[str]:
+        """The names of all the pretrained models that it runs."""
+        stage = self.rescoring or Stage()
+        return list(filter(None, (self.model, self.neural_lm, stage.neural_lm, stage.second_pass)))
+
     @staticmethod
     def is_at(folder: Path) -> bool:
         return (folder / _SETTINGS).is_file()

@@ -1,9 +1,9 @@
 """The frozen values that the layers pass to each other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -11,6 +11,30 @@ if TYPE_CHECKING:
     from afterword.lattices.lattice import Lattice
 
 MAX_PROBABILITY = 1.001  # recognizers' rounded sums pass 1 by a little
+
+
+WHITE_NOISE = "white"
+
+
+class Condition(NamedTuple):
+    """Noise at some signal-to-noise ratio, or reverberation."""
+
+    noise: str | None = None  # WHITE_NOISE, or a recording's path
+    snr: float | None = None  # in dB
+    reverb: float | str | None = None  # RT60 in seconds, or an impulse response's path
+
+    @property
+    def file(self) -> Path | None:
+        name = self.reverb if self.noise in (None, WHITE_NOISE) else self.noise
+        return Path(name) if isinstance(name, str) else None
+
+
+class Degradation(NamedTuple):
+    """A condition, laid over this much of a recording. Its parts sound the same, however they are cut."""
+
+    condition: Condition
+    start: float | None
+    end: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +51,15 @@ class Utterance:
     keywords: tuple[str, ...] | None = None
     columns: Mapping[str, Any] = field(default_factory=dict)  # the row as read, to pass on
     language: str | None = None
+    degradation: Degradation | None = None
+
+
+class Utterances(Protocol):
+    """A list, or something that reads one again each time."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Utterance]: ...
 
 
 class Chunk(NamedTuple):

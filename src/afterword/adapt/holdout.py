@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.errors import InputError, counted, some
+from afterword.formats.stamps import sha256_of
 from afterword.records import Utterance
 from afterword.stats.interval import FEWEST_CLUSTERS
 
@@ -82,13 +83,7 @@ def _hold_out(
 
 def _fingerprint(audio: Path | None) -> Hashable:
     """Identify a recording by its bytes, so that a copy under another name is still the same one."""
-    try:
-        if audio and audio.is_file():
-            with audio.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        pass  # reported when it is transcribed
-    return str(audio)
+    return (audio and sha256_of(audio)) or str(audio)
 
 
 def _span(utterance: Utterance) -> tuple[float, float]:

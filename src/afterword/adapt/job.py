@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from afterword.adapt.holdout import Split, split
-from afterword.adapt.leaks import found_in
 from afterword.adapt.trial import Trial, Tuning
 from afterword.confidence.calibration import FEWEST_OF_EACH, CalibrationFit
 from afterword.errors import InputError, some, warn
 from afterword.formats.files import PathLike, as_paths
-from afterword.formats.manifest import read_manifest
+from afterword.formats.manifest import check_audio, read_manifest
+from afterword.fusion.candidates import Candidates
 from afterword.fusion.phrase_forms import Phrases
 from afterword.fusion.weights import Weights
 from afterword.lm.corpus import read_corpus
+from afterword.lm.leaks import found_in
 from afterword.lm.model import NgramModel
 from afterword.lm.reshaping import mix_lms
 from afterword.lm.training import check_order
@@ -23,8 +24,9 @@ from afterword.metrics.changes import WordChange
 from afterword.metrics.false_alarms import FalseAlarms
 from afterword.models import model_name
 from afterword.progress import Progress
+from afterword.provenance import Provenance
 from afterword.recipe import Recipe, check_destination
-from afterword.recognizer import Recognizer, load_lm, load_model, load_phrases, load_stage, load_vocabulary
+from afterword.recognizer import Recognizer, load_model
 from afterword.records import Utterance
 from afterword.rescoring.naming import AnyLM, listed
 from afterword.scoring.comparison import Comparison
@@ -32,6 +34,7 @@ from afterword.scoring.options import ScoringOptions
 from afterword.scoring.references import References, speakers_of
 from afterword.scoring.results import Score
 from afterword.scoring.scorer import Scorer
+from afterword.settings import load_lm, load_phrases, load_stage, load_vocabulary
 
 _SOURCE_ORDER = 2  # a model's own prior is weak, and a low order matches it best
 
@@ -54,6 +57,8 @@ class Adaptation(Comparison[Score]):
     text_share: float | None = None  # the text's weight in its mixture with a given LM
     rescoring_weights: Weights | None = None  # if the recipe has a second pass
     calibration: CalibrationFit | None = None  # on dev; the adapted system's `confidence` is on test
+    candidates: Candidates | None = field(default=None, repr=False, compare=False)
+    provenance: Provenance = field(default=Provenance(), repr=False, compare=False)
 
 
 def adapt_model(
@@ -99,7 +104,8 @@ def adapt_model(
         *sources,
         *listed(rescore_lm),
     )
-    check_destination(Path(output), [Path(path) for path in given if isinstance(path, str | os.PathLike)])
+    inputs = [Path(path) for path in given if isinstance(path, str | os.PathLike)]
+    check_destination(Path(output), inputs)
 
     # Everything that can be wrong with the inputs is found before the model listens.
     unadapted = Recipe(model_name(model), language=language)
@@ -167,6 +173,13 @@ def adapt_model(
             f"Confidences are not calibrated: that takes {FEWEST_OF_EACH} wrong words in the dev set."
         )
     recipe.save(Path(output))
+    settings: dict[str, object] = {
+        "order": order if texts else None,
+        "carriers": carriers,
+        "prompt": prompt,
+        "phrases": phrases,
+    }
+    settings |= {"hardware": recognizer.model.hardware, "pruning": recipe.pruning}
     return Adaptation(
         comparison.systems,
         comparison.pairs,
@@ -175,6 +188,8 @@ def adapt_model(
         text_share=text_share,
         rescoring_weights=recipe.rescoring.weights if recipe.rescoring else None,
         calibration=fit,
+        candidates=trial.candidates,
+        provenance=Provenance(settings, inputs, recognizer.recipe.models),
         recipe=os.fspath(output),
         adapted=keep,
         weights=recipe.weights if keep else None,
@@ -189,9 +204,7 @@ def adapt_model(
 
 def _labelled(path: PathLike, scoring: ScoringOptions, columns: Sequence[str] | None) -> list[Utterance]:
     utterances = read_manifest(Path(path), ("audio", "text"), columns)
-    if not any(utterance.audio and os.path.exists(utterance.audio) for utterance in utterances):
-        cause = f"none of its audio exists, such as {utterances[0].audio}. Paths are relative to the manifest"
-        raise InputError(cause, path)
+    check_audio(utterances, path)
     speakers = speakers_of(
         [u.id for u in utterances], [u.speaker for u in utterances], scoring.speaker_pattern
     )

@@ -14,6 +14,7 @@ from afterword.confidence.calibration import CalibrationFit, spans_of
 from afterword.confidence.job import fit_on
 from afterword.errors import InputError, warn
 from afterword.formats.scored.entries import Entry
+from afterword.fusion.candidates import Candidates
 from afterword.fusion.phrase_forms import texts_of
 from afterword.metrics.changes import WordChange, changed_words
 from afterword.metrics.counts import ErrorCounter
@@ -55,6 +56,7 @@ class Trial:
         self.recognizer, self._scoring, self._progress = recognizer, scoring, progress
         self.notes = list(notes)
         self.failures: list[str] = []
+        self.candidates: Candidates | None = None
         self.calibrations: dict[bool, CalibrationFit | None] = {}  # by whether the recognizer is adapted
 
     def tune(self, dev: Sequence[Utterance], path: Path) -> tuple[Tuning, bool]:
@@ -65,7 +67,9 @@ class Trial:
             dev = self._hear(dev, chunks, "Listening to the dev set", path)
             self._progress.begin("Tuning the weights")
             scorer = Scorer(References.of_utterances(dev, scoring, path), scoring)
-            engine.tune(chunks, scorer.texts, scorer.tokenizer)
+            weighed = engine.tune(chunks, scorer.texts, scorer.tokenizer).ranked(engine.decoder.weights)
+            ids = [each.id for each in dev]
+            self.candidates = Candidates(ids, scorer.texts, weighed, engine.decoder.weights, "the dev set")
             greedy, default, searched = engine.baselines(chunks)
             adapted = (
                 self._with_second_pass(chunks, scorer)

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len
 from rich.text import Text
 
+from afterword.cli.drawing import padded
 from afterword.cli.terminal import console, harmless
-from afterword.cli.wording import padded, unit
 from afterword.errors import counted
+from afterword.report.wording import unit
 from afterword.scoring.results import Column, Score
 
 _SHOWN = 20

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from typer import Argument, Option, Typer
 
 from afterword.cli import options
+from afterword.cli.drawing import draw
 from afterword.cli.terminal import ProgressBar, harmless, print_json
-from afterword.cli.wording import show_table
 from afterword.errors import InputError, counted, warn
+from afterword.report.blocks import Table
 
 if TYPE_CHECKING:
     from afterword.lm.model import NgramModel
@@ -95,10 +96,8 @@ def mix(
         )
     if on_dev and not as_json:
         rows = zip([*models, "Mixed"], [*mixture.weights, 1], on_dev, strict=True)
-        show_table(
-            ["Model", "Weight", "Perplexity on dev", "Unknown words"],
-            ([str(name), f"{w:.3f}", f"{p.perplexity:,.1f}", f"{p.unknown_rate:.2%}"] for name, w, p in rows),
-        )
+        cells = [[name, f"{w:.3f}", f"{p.perplexity:,.1f}", f"{p.unknown_rate:.2%}"] for name, w, p in rows]
+        draw([Table(["Model", "Weight", "Perplexity on dev", "Unknown words"], cells)])
     more = {"weights": mixture.weights, "dev": asdict(on_dev[-1]) if on_dev else None}
     _report(mixture.model, output, as_json, more)
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from afterword import __version__
-from afterword.cli import lm, passes, recognize, scoring
+from afterword.cli import evaluate, lm, passes, recognize, scoring
 from afterword.cli.terminal import note
 from afterword.errors import AfterwordError, AfterwordWarning
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.command()(recognize.adapt)
 app.command()(recognize.transcribe)
+app.command()(evaluate.evaluate)
 app.command()(scoring.score)
 app.command()(scoring.compare)
 app.command()(scoring.normalize)
@@ -28,7 +29,8 @@ app.command()(passes.calibrate)
 app.add_typer(lm.app, name="lm")
 
 _FILE, _NUMBER = r"(?s)[^-].*", r"[\d.,+ ]+([eE]-?[\d.,+ ]+)*"
-_LIST_OPTIONS = {"--text": _FILE, "--source-text": _FILE, "--prune": _NUMBER, "--weights": _NUMBER}
+_LIST_OPTIONS = dict.fromkeys(("--text", "--source-text", "--training-text"), _FILE)
+_LIST_OPTIONS |= {"--prune": _NUMBER, "--weights": _NUMBER, "--snr": rf"-?{_NUMBER}", "--reverb": _NUMBER}
 
 
 def _show_version(wanted: bool) -> None:

@@ -49,6 +49,11 @@ Lattices = Annotated[
 TranscriptFile = Annotated[
     Path | None, Option("--output", "-o", help="A .jsonl, .txt, .ctm, .srt or .vtt file.", metavar="FILE")
 ]
+Scheduler = Annotated[
+    str | None,
+    Option(help="Spread the work over a Dask cluster: its address or scheduler file.", metavar="ADDRESS"),
+]
+Report = Annotated[Path | None, Option(help="Also write a report to read in a browser.", metavar="OUT.html")]
 
 Normalizer = Annotated[
     str | None,
@@ -65,6 +70,32 @@ HypColumns = Annotated[
     str | None,
     Option(help="The columns of hypotheses without a header, such as id,score,text.", metavar="NAMES"),
 ]
+
+
+@dataclasses.dataclass(frozen=True)
+class RecognizerOptions:
+    """What `transcribe` and `evaluate` can ask of a model."""
+
+    lm: Lm = None
+    phrases: PhraseFile = None
+    carrier: Carriers = None
+    vocabulary: Vocabulary = None
+    neural_lm: NeuralLm = None
+    rescore_lm: RescoreLm = None
+    second_pass: SecondPass = None
+    prompt: Prompt = None
+    beam: Annotated[int | None, Option(help="Hypotheses kept per step; 1 is greedy.", metavar="N")] = None
+    patience: Annotated[
+        float | None, Option(help="For attention models: stop once this many beams have ended.", metavar="X")
+    ] = None
+    keep_faint: Annotated[
+        bool, Option("--keep-faint", help="Keep unsure text for what may be only noise.")
+    ] = False
+    device: Device = "auto"
+
+    def as_settings(self) -> dict[str, Any]:
+        given = vars(self) | {"rescore_lm": self.rescore_lm or ()}
+        return {"carriers": given.pop("carrier") or ()} | given
 
 
 def column_names(names: str | None) -> list[str] | None:

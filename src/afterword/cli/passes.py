@@ -1,28 +1,25 @@
 """`rescore`, `combine` and `calibrate`."""
 
 import contextlib
-import itertools
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from afterword.cli import options
+from afterword.cli.presenting import check_report, save_report
 from afterword.cli.scoring import without_collection
 from afterword.cli.scoring_options import ReportOptions, WordOptions, scoring_options
-from afterword.cli.terminal import ProgressBar, note, print_json, say
+from afterword.cli.terminal import ProgressBar, note, print_json
 from afterword.cli.transcripts import print_transcripts
 from afterword.errors import InputError, counted
 
 if TYPE_CHECKING:
     from afterword.fusion.weights import Weights
     from afterword.records import Transcript
-    from afterword.rescoring.job import Rescoring
-
-_EDITS_SHOWN = 10
+    from afterword.report.blocks import Blocks
 
 
 @options.with_groups
@@ -73,9 +70,15 @@ def rescore(
     output: options.TranscriptFile = None,
     words: WordOptions,
     hyp_columns: options.HypColumns = None,
+    report: options.Report = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Choose again from n-best lists or lattices, with language models or a second recognizer."""
+    from afterword.report.jobs import rescoring_in_full
+
+    if report and not reference:
+        raise InputError("a report needs the true texts. Give --reference")
+    check_report(report, [nbest, reference, *(tune_on or ())])
     leaves_cycles = second_pass or correct_with
     with ProgressBar() as progress, contextlib.nullcontext() if leaves_cycles else without_collection():
         from afterword.rescoring.job import rescore_files
@@ -102,8 +105,9 @@ def rescore(
             progress=progress,
         )
     _present(
-        result, as_json, _show_rescoring, None if output or lattices or reference else result.transcripts
+        result, as_json, rescoring_in_full, None if output or lattices or reference else result.transcripts
     )
+    save_report(result, report, words.keywords)
 
 
 @without_collection()
@@ -125,12 +129,12 @@ def combine(
     """Make one transcript from several systems, by a vote on each word (ROVER)."""
     from afterword.combining.job import Combination, combine_files
 
-    def show(result: Combination) -> None:
+    def show(result: Combination) -> "Blocks":
         size = f"{counted(result.words, 'word')} in {counted(result.utterances, 'utterance')}"
-        say(f"Combined {len(hypotheses)} systems into {size}; normalizer: {result.normalizer}.")
+        yield f"Combined {len(hypotheses)} systems into {size}; normalizer: {result.normalizer}."
         for path, weight in zip(hypotheses, result.weights, strict=True):
-            say(f"  {weight:.2f}  {path}")
-        say("Each word's confidence is its share of the weighted votes, and is not calibrated.")
+            yield f"  {weight:.2f}  {path}"
+        yield "Each word's confidence is its share of the weighted votes, and is not calibrated."
 
     result = combine_files(
         *hypotheses,
@@ -172,8 +176,8 @@ def calibrate(
     as_json: options.AsJson = False,
 ) -> None:
     """Make word confidences mean what they say: fit a calibration, or apply one."""
-    from afterword.cli.confidences import show_fit
     from afterword.confidence import job
+    from afterword.report.confidences import fit_in_full
 
     if len(files) != (1 if apply else 2) or (apply and method):
         raise InputError("give REF HYP to fit a calibration, or --apply CALIBRATION HYP to use one")
@@ -188,7 +192,7 @@ def calibrate(
     fit = job.calibrate(
         files[0], files[1], output, method=method, lm=lm, columns=columns, hyp_columns=named, scoring=scoring
     )
-    _present(fit, as_json, show_fit, None)
+    _present(fit, as_json, fit_in_full, None)
     if not output:
         note("Nothing was saved. Give -o FILE to keep the calibration.")
 
@@ -208,59 +212,21 @@ def _weights(settings: Sequence[str]) -> "Weights":
 
 
 def _present(
-    result: Any, as_json: bool, show: Callable[[Any], None], unsaved: "Sequence[Transcript] | None"
+    result: Any, as_json: bool, show: Callable[[Any], "Blocks"], unsaved: "Sequence[Transcript] | None"
 ) -> None:
     """Transcripts that go nowhere else take standard output, and the report then goes to standard error."""
+    from afterword.cli.drawing import draw
     from afterword.scoring.results import to_json
 
     if unsaved is not None:
         _print(unsaved, as_json)
         with contextlib.redirect_stdout(sys.stderr):
-            show(result)
+            draw(show(result))
     elif as_json:
         print_json(to_json(result))
     else:
-        show(result)
+        draw(show(result))
 
 
 def _print(transcripts: "Sequence[Transcript]", as_json: bool) -> None:
     print_transcripts(transcripts, len(transcripts) > 1, as_json)
-
-
-def _show_rescoring(result: "Rescoring") -> None:
-    from afterword.cli.comparisons import show_comparison, show_weights
-    from afterword.cli.wording import percent
-
-    if result.comparison:
-        show_comparison(result.comparison, ReportOptions())
-        say("")
-    say(
-        f"Rescored {result.hypotheses:,} texts in {counted(result.utterances, 'list')}, "
-        f"and changed the best of {result.changed:,}."
-    )
-    show_weights(result.weights, result.scale)
-    if result.tuning:
-        before, after = result.tuning.systems
-        oracle = f" (oracle {percent(before.oracle.wer)})" if before.oracle else ""
-        say(
-            f"Tuned on {counted(before.utterances, 'list')}, "
-            f"where WER went from {percent(before.wer)} to {percent(after.wer)}{oracle}."
-        )
-    elif any(asdict(result.weights).values()):
-        say("The weights were not tuned. --tune-on fits them to your system.")
-    elif not (result.changed or result.corrections):
-        say("To rescore, give --lm, --second-pass, --mbr or --correct-with.")
-    if result.corrections:
-        say(
-            f"Corrections: {result.corrections.kept:,} kept of {result.corrections.proposed:,} proposed. "
-            "A .jsonl output lists them all."
-        )
-        edits = (
-            (each.id, edit)
-            for each in result.transcripts
-            if each.hypothesis
-            for edit in each.hypothesis.corrections
-            if edit.support
-        )
-        for name, edit in itertools.islice(edits, _EDITS_SHOWN):
-            say(f"  {name}: {edit.old or '(nothing)'} -> {edit.new or '(nothing)'} ({edit.support})")

@@ -1,15 +1,14 @@
 """`adapt` and `transcribe`."""
 
-import collections
+import os
 import sys
-from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from afterword.cli import options
-from afterword.cli.scoring import check_gates, present
+from afterword.cli.presenting import check_gates, check_report, present, save_report
 from afterword.cli.scoring_options import PairOptions, ReportOptions, WordOptions, scoring_options
 from afterword.cli.terminal import ProgressBar, note
 from afterword.cli.transcripts import STANDARD_INPUT, print_transcripts, streamed
@@ -47,13 +46,21 @@ def adapt(
     order: options.Order = 4,
     device: options.Device = "auto",
     words: WordOptions,
-    report: ReportOptions,
+    shown: ReportOptions,
     pairs: PairOptions,
 ) -> None:
     """Adapt a recognizer with text and phrases, and judge the gain."""
     from afterword.adapt.job import adapt_model
-    from afterword.cli.comparisons import show_adaptation
+    from afterword.report.jobs import adaptation_in_full
+    from afterword.report.page import is_report
 
+    # Beside the recipe and not in it, since it holds the test set's transcripts.
+    report = shown.report or Path(f"{output.resolve() if output.name in ('', '..') else output}.report.html")
+    if not shown.report and os.path.exists(report) and not is_report(report):
+        raise InputError("is not a report, and would be replaced by one. Name another with --report", report)
+    if report.resolve().is_relative_to(output.resolve()):
+        raise InputError("would put the test set's transcripts into the recipe. Write it elsewhere", report)
+    check_report(shown.report, [dev, test, phrases, vocabulary, *(text or ()), *(source_text or ())])
     with ProgressBar() as progress:
         result = adapt_model(
             model,
@@ -71,22 +78,22 @@ def adapt(
             rescore_lm=rescore_lm or (),
             second_pass=second_pass,
             order=order,
-            scoring=scoring_options(words, report, pairs=pairs),
+            scoring=scoring_options(words, shown, pairs=pairs),
             columns=options.column_names(words.columns),
             device=device,
             progress=progress,
         )
-    present(result, report, show_adaptation)
-    for line in result.notes if report.as_json else ():
+    present(result, shown, adaptation_in_full)
+    for line in result.notes if shown.as_json else ():
         note(line)
-    check_gates(result, report, pairs)
-    if result.failures:
-        note(f"{counted(len(result.failures), 'utterance')} could not be read, and were left out.", "red")
-        raise Exit(1)
+    save_report(result, report, words.keywords, private=not shown.report)
+    check_gates(result, shown, pairs, result.failures)
 
 
+@options.with_groups
 def transcribe(
     audio: Annotated[list[Path], Argument(help="Audio files, folders and manifests.", metavar="AUDIO...")],
+    *,
     model: Annotated[
         str | None,
         Option(
@@ -94,13 +101,11 @@ def transcribe(
             metavar="NAME",
         ),
     ] = None,
-    lm: options.Lm = None,
-    phrases: options.PhraseFile = None,
-    carrier: options.Carriers = None,
-    vocabulary: options.Vocabulary = None,
-    neural_lm: options.NeuralLm = None,
-    rescore_lm: options.RescoreLm = None,
-    second_pass: options.SecondPass = None,
+    recognizer: options.RecognizerOptions,
+    language: Annotated[
+        str | None,
+        Option(help="Such as en. Default: the language column, the recipe's, or detected.", metavar="CODE"),
+    ] = None,
     stream: Annotated[
         bool,
         Option("--stream", help="Print partial text as it comes, and final text at each pause. For CTC."),
@@ -114,25 +119,16 @@ def transcribe(
             metavar="HZ",
         ),
     ] = 16_000,
-    language: Annotated[
-        str | None,
-        Option(help="Such as en. Default: the language column, the recipe's, or detected.", metavar="CODE"),
-    ] = None,
-    prompt: options.Prompt = None,
-    beam: Annotated[int | None, Option(help="Hypotheses kept per step; 1 is greedy.", metavar="N")] = None,
-    patience: Annotated[
-        float | None, Option(help="For attention models: stop once this many beams have ended.", metavar="X")
-    ] = None,
-    keep_faint: Annotated[
-        bool, Option("--keep-faint", help="Keep unsure text for what may be only noise.")
-    ] = False,
     nbest: Annotated[int, Option(min=1, max=10_000, help="Hypotheses to write in .jsonl.", metavar="N")] = 1,
-    device: options.Device = "auto",
+    scheduler: options.Scheduler = None,
     lattices: options.Lattices = None,
     output: options.TranscriptFile = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON Lines on a terminal too.")] = False,
 ) -> None:
-    """Transcribe audio. Without -o it prints text on a terminal, and JSON Lines into a pipe."""
+    """Transcribe audio. With -o, a run that was killed goes on where it stopped.
+
+    Without -o it prints text on a terminal, and JSON Lines into a pipe.
+    """
     arriving = None
     if STANDARD_INPUT in audio:
         if not stream or len(audio) > 1 or sys.stdin.isatty():
@@ -140,71 +136,54 @@ def transcribe(
         with needs_extra("models"):
             from afterword.audio.arriving import Arriving
         arriving = Arriving(sys.stdin.fileno(), rate)
-    if stream and lattices:
-        raise InputError("--stream writes no lattices. Leave out one of the two")
+    if stream and (lattices or scheduler):
+        cause = "writes no lattices" if lattices else "runs on this machine, without --scheduler"
+        raise InputError(f"--stream {cause}. Leave out one of the two")
     if model is None:
         model = DEFAULT_CTC_MODEL if stream or lattices else DEFAULT_MODEL
         if stream or lattices:
             note(f"This takes a CTC model, so the default is {model}, which knows English only.")
-    from afterword.formats import transcripts
-    from afterword.formats.files import check_output, plain_suffix
-    from afterword.formats.sources import collect_utterances
-    from afterword.lattices import slf
-    from afterword.recipe import files_of
+    from afterword.batch.job import Destination, Transcription, transcribe_files
+    from afterword.formats.files import plain_suffix
+    from afterword.formats.sources import Sources
     from afterword.recognizer import Recognizer
+    from afterword.settings import Settings
 
-    utterances = [Utterance("stream")] if arriving else collect_utterances(audio)
-    given = [*audio, lm, phrases, vocabulary, *map(Path, rescore_lm or ()), *files_of(Path(model))]
-    inputs = list(filter(None, [*given, *(utterance.audio for utterance in utterances)]))
-    if output:
-        write = transcripts.writer_for(output, utterances)
-        check_output(output, inputs)
-    if lattices:
-        slf.check_destination(lattices, [utterance.id for utterance in utterances], inputs, output)
-    failures = []
+    sources = Sources([Utterance("stream")] if arriving else audio)
+    settings: dict[str, Any] = recognizer.as_settings() | {"model": model, "language": language}
+    raw = False  # some confidences are not calibrated
 
-    def readable(results: Iterable[Transcript]) -> Iterator[Transcript]:
-        for transcript in results:
-            if transcript.error:
-                failures.append(transcript)
-                note(f"Skipped {transcript.error}", "red")
-            else:
-                yield transcript
-        if len(failures) == len(utterances):  # raised while writing, so an earlier output is kept
-            raise Exit(1)
+    def show(transcript: Transcript) -> None:
+        nonlocal raw
+        if transcript.error:
+            note(f"Skipped {transcript.error}", "red")
+        elif not (output or stream):
+            print_transcripts([transcript], len(sources) > 1, as_json or nbest > 1)
+        raw |= bool(transcript.hypothesis and transcript.words and not transcript.hypothesis.calibrated)
 
     with ProgressBar() as progress:
-        progress.begin("Loading the model")
-        recognizer = Recognizer.load(
-            model,
-            lm=lm,
-            phrases=phrases,
-            carriers=carrier or (),
-            vocabulary=vocabulary,
-            beam=beam,
-            device=device,
-            language=language,
-            prompt=prompt,
-            neural_lm=neural_lm,
-            patience=patience,
-            keep_faint=keep_faint,
-            rescore_lm=rescore_lm or (),
-            second_pass=second_pass,
-        )
         if stream:
-            results = readable(streamed(recognizer, utterances, nbest, as_json, arriving))
+            destination = Destination(sources, Settings(**settings), output)
+            progress.begin("Loading the model")
+            heard = streamed(Recognizer.load(**settings), sources, nbest, as_json, arriving)
+            result = Transcription(len(sources), destination.write(heard, show))
         else:
-            results = readable(recognizer.transcripts(utterances, nbest, progress, bool(lattices)))
-        if lattices:
-            results = slf.writing_lattices(results, lattices)
-        if output:
-            transcripts.write_lines(write(results), output)
-        elif stream:
-            collections.deque(results, 0)
-        else:
-            print_transcripts(results, len(utterances) > 1, as_json or nbest > 1)
-    if output and plain_suffix(output) == ".ctm" and not recognizer.recipe.calibration:
+            result = transcribe_files(
+                sources,
+                output,
+                nbest=nbest,
+                lattices=lattices,
+                scheduler=scheduler,
+                on_transcript=show,
+                progress=progress,
+                **settings,
+            )
+    if result.reused:
+        note(f"Reused {result.reused:,} of {counted(len(sources), 'transcript')} from an earlier run.")
+    if raw and output and plain_suffix(output) == ".ctm":
         note("The confidences are not calibrated. adapt and calibrate can do that.")
-    if failures:
-        note(f"{len(failures):,} of {counted(len(utterances), 'utterance')} could not be read.", "red")
+    if result.failed:
+        note(f"{result.failed:,} of {counted(len(sources), 'utterance')} could not be read.", "red")
+        if result.unfinished:
+            note(f"A rerun tries only those. If you need none, delete {result.unfinished}")
         raise Exit(1)

@@ -2,15 +2,15 @@
 
 import contextlib
 import gc
-import itertools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from afterword.cli import options
+from afterword.cli.presenting import check_gates, check_report, present, save_report
 from afterword.cli.scoring_options import (
     FileOptions,
     PairOptions,
@@ -18,7 +18,7 @@ from afterword.cli.scoring_options import (
     WordOptions,
     scoring_options,
 )
-from afterword.cli.terminal import harmless, note, print_json
+from afterword.cli.terminal import harmless, note
 from afterword.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,14 +33,16 @@ def score(
     hypothesis: Annotated[Path, Argument(help="A system's transcripts.", metavar="HYP")],
     words: WordOptions,
     files: FileOptions,
-    report: ReportOptions,
+    shown: ReportOptions,
 ) -> None:
     """Measure word or diarization errors, with an interval over speakers."""
-    from afterword.cli.figures import show_score
+    from afterword.report.scores import score_in_full
 
-    result = _compare(reference, [hypothesis], words, files, report, None)
-    present(result.systems[0], report, show_score)
-    check_gates(result, report, PairOptions())
+    result = _compare(reference, [hypothesis], words, files, shown, None)
+    present(result.systems[0], shown, lambda score: score_in_full(score, shown.top))
+    with without_collection():
+        save_report(result, shown.report, words.keywords)
+    check_gates(result, shown, PairOptions())
 
 
 @options.with_groups
@@ -49,17 +51,19 @@ def compare(
     hypotheses: Annotated[list[Path], Argument(help="Two or more systems' transcripts.", metavar="HYP...")],
     words: WordOptions,
     files: FileOptions,
-    report: ReportOptions,
+    shown: ReportOptions,
     pairs: PairOptions,
 ) -> None:
     """Say whether one system is really better than another."""
-    from afterword.cli.comparisons import show_comparison
+    from afterword.report.comparisons import comparison_in_full
     from afterword.scoring.comparison import check_count
 
     check_count(len(hypotheses))
-    result = _compare(reference, hypotheses, words, files, report, pairs)
-    present(result, report, show_comparison)
-    check_gates(result, report, pairs)
+    result = _compare(reference, hypotheses, words, files, shown, pairs)
+    present(result, shown, comparison_in_full)
+    with without_collection():
+        save_report(result, shown.report, words.keywords)
+    check_gates(result, shown, pairs)
 
 
 def normalize(
@@ -108,13 +112,14 @@ def _compare(
     hypotheses: list[Path],
     words: WordOptions,
     files: FileOptions,
-    report: ReportOptions,
+    shown: ReportOptions,
     pairs: PairOptions | None,
 ) -> "Comparison[Any]":
     from afterword.scoring.comparison import compare_scores
     from afterword.scoring.files import score_each
 
-    chosen, columns = scoring_options(words, report, files, pairs), (words.columns, files.hyp_columns)
+    check_report(shown.report, [reference, *hypotheses, words.keywords, files.uem])
+    chosen, columns = scoring_options(words, shown, files, pairs), (words.columns, files.hyp_columns)
     with without_collection():
         return compare_scores(
             score_each(reference, hypotheses, chosen, *map(options.column_names, columns)), chosen.gain
@@ -130,35 +135,3 @@ def without_collection() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-
-
-def present(result: Any, report: ReportOptions, show: Callable[[Any, ReportOptions], None]) -> None:
-    from afterword.scoring.results import Score, to_json
-
-    if not report.as_json:
-        show(result, report)
-        return
-    data = to_json(result)
-    for system, shown in zip(getattr(result, "systems", [result]), data.get("systems", [data]), strict=True):
-        if isinstance(system, Score) and report.top is not None:
-            shown["confusions"] = to_json(system.top_confusions(report.top or sys.maxsize))
-        if isinstance(system, Score) and report.align:
-            shown["alignments"] = to_json(list(itertools.islice(system.alignments(), report.top or None)))
-    print_json(data)
-
-
-def check_gates(result: "Comparison[Any]", report: ReportOptions, pairs: PairOptions) -> None:
-    """Exit with 1 if a gate fails. Among several systems the first is the baseline, and is not judged."""
-    failures = []
-    for system in result.systems[1:] or result.systems:
-        if report.fail_above is not None and system.tally.rate > report.fail_above + 1e-12:
-            failures.append(
-                f"{system.name} has {system.tally.rate:.2%} errors, above {report.fail_above:.2%}"
-            )
-    for pair in result.pairs[: len(result.systems) - 1] if pairs.fail_if_worse else ():
-        if pair.verdict == "worse":
-            failures.append(f"{pair.b} is worse than {pair.a}")
-    for failure in failures:
-        note(f"Failed: {failure}.", "red")
-    if failures:
-        raise Exit(1)

@@ -89,6 +89,7 @@ class ReportOptions:
         float | None,
         Option(parser=_rate, help="Exit with 1 above this rate, such as 12% or 0.12.", metavar="RATE"),
     ] = None
+    report: options.Report = None
     as_json: options.AsJson = False
 
 

@@ -61,8 +61,8 @@ class ProgressBar(Progress):
         minutes, seconds = divmod(round(seconds_of_audio or 0), 60)
         self._begin(task, seconds_of_audio, f"{minutes // 60}:{minutes % 60:02}:{seconds:02} of audio")
 
-    def begin_counting(self, task: str, texts: int) -> None:
-        self._begin(task, texts, counted(texts, "text"))
+    def begin_counting(self, task: str, texts: int, noun: str = "text") -> None:
+        self._begin(task, texts, counted(texts, noun))
 
     def _begin(self, task: str, total: float | None, size: str) -> None:
         from rich import progress

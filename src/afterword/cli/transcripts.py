@@ -5,13 +5,13 @@ import json
 import shutil
 import signal
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from afterword.cli.terminal import harmless
 from afterword.errors import InputError
-from afterword.records import Transcript, Update, Utterance
+from afterword.records import Transcript, Update, Utterances
 
 if TYPE_CHECKING:
     from afterword.audio.arriving import Arriving
@@ -33,23 +33,19 @@ def print_transcripts(transcripts: Iterable[Transcript], with_ids: bool, as_json
 
 def streamed(
     recognizer: "Recognizer",
-    utterances: Sequence[Utterance],
+    utterances: Utterances,
     nbest: int,
     as_json: bool,
     arriving: "Arriving | None",
 ) -> Iterator[Transcript]:
     """Print each update as it comes, and yield each recording's whole transcript."""
-    from afterword.audio.reading import read_blocks
+    from afterword.audio.conditions import samples_of
 
     show = _show_text if sys.stdout.isatty() and not as_json else _show_json
     recognizer.check_languages(utterances)
     for utterance in utterances:
         live, error = recognizer.stream(utterance, nbest), None
-        blocks = (
-            arriving.blocks(live.rate)
-            if arriving
-            else read_blocks(utterance.audio or Path(), live.rate, utterance.start, utterance.end)
-        )
+        blocks = arriving.blocks(live.rate) if arriving else samples_of(utterance, live.rate)
         try:
             with _interrupt_ends(arriving) if arriving else contextlib.nullcontext():
                 for block in blocks:

@@ -19,6 +19,7 @@ from afterword.search.decoder import CTCDecoder
 from afterword.search.joining import Joiner
 from afterword.search.pieces import pieces
 from afterword.search.pruning import Pruning
+from afterword.search.tuning import Pool
 from afterword.text.normalizers import Tokenizer
 
 
@@ -67,7 +68,7 @@ class CTCEngine(Engine):
         """Decode greedily, as the model's makers do, where there is nothing to add."""
         return self.decoder if self._searches or nbest != 1 or utterance.phrases else self._greedy
 
-    def tune(self, chunks: Iterable[Chunk], references: Sequence[str], tokenizer: Tokenizer) -> None:
+    def tune(self, chunks: Iterable[Chunk], references: Sequence[str], tokenizer: Tokenizer) -> Pool:
         frames, lists, held = [], [], []
         for chunk in chunks:
             held.append(np.asarray(chunk.frames))
@@ -75,9 +76,8 @@ class CTCEngine(Engine):
                 frames.append(np.concatenate(held))
                 lists.append(chunk.utterance.phrases)
                 held = []
-        self.decoder = self.decoder.tune(
-            frames, references, lists, normalizer=tokenizer.normalizer, unit=tokenizer.unit
-        )
+        self.decoder, pool = self.decoder.tuned(frames, references, lists, tokenizer)
+        return pool
 
     @property
     def text_scorer(self) -> TextScorer:

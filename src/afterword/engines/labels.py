@@ -22,7 +22,7 @@ from afterword.rescoring.rescorer import Rescorer
 from afterword.search.joining import joined
 from afterword.search.label_decoder import LabelDecoder
 from afterword.search.pruning import Pruning
-from afterword.search.tuning import tune_on_lists
+from afterword.search.tuning import Pool, tune_on_lists
 from afterword.text.normalizers import Tokenizer
 
 
@@ -106,7 +106,7 @@ class LabelEngine(Engine):
         searched = self._joined(plain.stretches(unbiased(chunks), _ended_anyway(plain.pruning)), 1, False)
         return Baselines([each.text for each in greedy.transcripts(unbiased(chunks))], list(searched), True)
 
-    def tune(self, chunks: Iterable[Chunk], references: Sequence[str], tokenizer: Tokenizer) -> None:
+    def tune(self, chunks: Iterable[Chunk], references: Sequence[str], tokenizer: Tokenizer) -> Pool:
         decoder, recipe = self.decoder, self._recipe
         own = [chunk.utterance.phrases for chunk in chunks if chunk.final]
         errors = ErrorCounter(references, tokenizer, Listed(tokenizer, texts_of(recipe.phrases), own))
@@ -118,11 +118,11 @@ class LabelEngine(Engine):
             )
             return [each.hypothesis for each in found if each.hypothesis]
 
-        bias = bool(recipe.phrases) or any(own)
+        bias, pool = bool(recipe.phrases) or any(own), Pool(errors, labels=True)
         self.decoder = decoder.using(
             tune_on_lists(
                 decode,
-                errors,
+                pool,
                 decoder.weights,
                 lm=bool(recipe.lm),
                 bias=bias,
@@ -130,6 +130,7 @@ class LabelEngine(Engine):
                 neural_lm=bool(recipe.neural_lm),
             )
         )
+        return pool
 
 
 def _ended_anyway(pruning: Pruning) -> int:

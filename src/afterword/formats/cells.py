@@ -32,3 +32,8 @@ def entries(value: Any, column: str, path: Path, line: int) -> tuple[str, ...]:
     if isinstance(value, dict) or not all(isinstance(entry, str) for entry in value):
         raise InputError(f"{column} must be a list of texts", path, line)
     return tuple(filter(None, map(str.strip, value)))
+
+
+def as_text_cell(text: str) -> str:
+    """Keep a spreadsheet from running text as a formula, also where it splits cells at semicolons or tabs."""
+    return re.sub(r"""(^|[;\t\r\n])(?=[\s"]*[-=+@＝＋－＠])""", r"\1'", text)

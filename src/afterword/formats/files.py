@@ -21,9 +21,13 @@ _BLOCK_BYTES = 1 << 22
 MAX_LINE_BYTES = 1 << 28
 
 
+def is_compressed(path: Path) -> bool:
+    return path.suffix.lower() in _COMPRESSED
+
+
 def plain_suffix(path: Path) -> str:
     """Return the extension under any compression: ".arpa" for "lm.ARPA.gz"."""
-    return (Path(path.stem) if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
+    return (Path(path.stem) if is_compressed(path) else path).suffix.lower()
 
 
 def as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -108,20 +112,27 @@ def temporary_name(path: Path) -> Path:
 
 
 @contextmanager
-def writing(path: Path, *, private: bool = False) -> Iterator[IO[bytes]]:
-    """Write a file that appears whole or not at all, compressing by extension."""
+def writing(path: Path, *, private: bool = False, draft: Path | None = None) -> Iterator[IO[bytes]]:
+    """Write a file that appears whole or not at all, compressing by extension.
+
+    A long job names the `draft` that it grows in, so that a kill leaves nothing that a rerun cannot find.
+    """
     target = path.resolve()
-    temporary = temporary_name(target)
+    temporary = draft or temporary_name(target)
     try:
         if target.exists() and not target.is_file():
             raise InputError("is not a regular file. Name a file to write", path)
         target.parent.mkdir(parents=True, exist_ok=True)
+        temporary.unlink(missing_ok=True)
         temporary.touch(0o600 if private else 0o666, exist_ok=False)
         if target.exists():
             shutil.copymode(target, temporary)
         compressed = _COMPRESSED.get(path.suffix.lower())
         with compressed(temporary, "wb") if compressed else temporary.open("w+b") as file:
             yield file
+        if draft:  # the work that it came from is about to be deleted
+            with temporary.open("r+b") as written:
+                os.fsync(written.fileno())
         temporary.replace(target)
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror or error}", path) from None

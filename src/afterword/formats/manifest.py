@@ -4,14 +4,14 @@ import functools
 import itertools
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from afterword.errors import InputError, some
 from afterword.formats import plain_text, tables
 from afterword.formats.cells import entries
-from afterword.formats.files import plain_suffix, read_text
+from afterword.formats.files import PathLike, byte_blocks, decode, plain_suffix, read_text
 from afterword.formats.headerless import guess_columns
 from afterword.formats.tables import JSON_SUFFIXES, TABLE_SUFFIXES, Grid, Row, column_key
 from afterword.records import Utterance
@@ -32,6 +32,7 @@ COLUMNS = {
 }
 PREDICTED_TEXT = "pred_text"  # NeMo writes its hypothesis here, and leaves the reference in `text`
 
+_ROWS_AT_ONCE = 10_000
 _PREDICTIONS = ("prediction", "pred", "hypothesis", "hyp")
 _KEYS = ("key", "utt")  # ids, where there is no audio to name a row by
 _NOT_HEADERS = {
@@ -134,9 +135,9 @@ class Manifest:
             check_unique(ids, [row.line for row in self.rows], self.path)
         return ids
 
-    def utterances(self) -> list[Utterance]:
+    def utterances(self, ids: Sequence[str] | None = None) -> list[Utterance]:
         fields = zip(
-            self.ids(),
+            self.ids() if ids is None else ids,
             self.audio,
             self.texts("text"),
             self.labels("speaker"),
@@ -186,6 +187,26 @@ def open_manifest(
     return Manifest(rows, path, hypotheses)
 
 
+def manifest_blocks(path: Path, columns: Sequence[str] | None = None) -> Iterator[Manifest]:
+    """Yield a manifest some thousands of rows at a time. A workbook or a JSON list comes whole."""
+    suffix = plain_suffix(path)
+    if suffix == ".xlsx" or suffix not in TABLE_SUFFIXES:
+        yield open_manifest(path, columns)
+        return
+    blocks: Iterator[tuple[int, str]] = ((line, decode(data, path, line)) for line, data in byte_blocks(path))
+    head = list(itertools.islice(blocks, 2))
+    blocks = itertools.chain(head, blocks)
+    if len(head) < 2 or (suffix in JSON_SUFFIXES and tables.is_json_list(head[0][1])):
+        yield open_manifest(path, columns, text="".join(text for _, text in blocks))
+        return
+    if suffix in JSON_SUFFIXES:
+        parts = (tables.read_json_rows(path, None, text, line) for line, text in blocks)
+    else:
+        grids = tables.read_grids(path, _KNOWN, (text for _, text in blocks), _ROWS_AT_ONCE)
+        parts = (_grid_rows(grid, columns, columns_option(False), path) for grid in grids)
+    yield from (Manifest(rows, path) for rows in parts if rows)
+
+
 def columns_option(hypotheses: bool) -> str:
     return "--hyp-columns" if hypotheses else "--columns"
 
@@ -226,25 +247,33 @@ def _named(column: str, names: Sequence[str], hypotheses: bool) -> list[str]:
 
 
 def name_by_audio(
-    ids: Sequence[str], audio: Sequence[Path | None], starts: Sequence[float | None]
+    ids: Sequence[str],
+    audio: Sequence[Path | None],
+    starts: Sequence[float | None],
+    taken: Container[str] = (),
 ) -> list[str]:
     """Fill in blank ids with the audio file's name, and as much of its path as tells them apart."""
-
-    def name(i: int, depth: int) -> str:
-        file, start = audio[i], starts[i]
-        assert file is not None
-        base = "/".join(file.absolute().parts[-depth:]).lstrip("/") if depth else file.stem
-        return base if start is None else f"{base}_{start:.2f}"
-
     named = list(ids)
     pending = [i for i, given in enumerate(ids) if audio[i] and not given]
     for depth in (*range(8), 0):  # true repeats get their short name back, and the caller reports them
         for i in pending:
-            named[i] = name(i, depth)
+            named[i] = audio_name(audio[i], starts[i], depth)
         if pending:
             uses = Counter(named)
-            pending = [i for i in pending if uses[named[i]] > 1]
+            pending = [i for i in pending if uses[named[i]] > 1 or named[i] in taken]
     return named
+
+
+def audio_name(file: Path | None, start: float | None, depth: int = 0) -> str:
+    assert file is not None
+    base = "/".join(file.absolute().parts[-depth:]).lstrip("/") if depth else file.stem
+    return base if start is None else f"{base}_{start:.2f}"
+
+
+def check_audio(utterances: Sequence[Utterance], path: PathLike) -> None:
+    if not any(utterance.audio and os.path.exists(utterance.audio) for utterance in utterances):
+        cause = f"none of its audio exists, such as {utterances[0].audio}. Paths are relative to the manifest"
+        raise InputError(cause, path)
 
 
 def check_unique(ids: Sequence[str], lines: Sequence[int], path: Path) -> None:

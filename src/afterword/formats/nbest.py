@@ -54,7 +54,7 @@ def as_transcripts(lists: Iterable[Any]) -> list[Transcript]:
     for i, each in bare.items():
         if isinstance(each, str) or not isinstance(each, Sequence) or not 0 < len(each) <= MAX_NBEST:
             raise InputError(f"list {i} must hold 1 to {MAX_NBEST:,} pairs of text and score")
-    parsed = [[_hypothesis(one, None, None) for one in each] for each in bare.values()]
+    parsed = [[listed_hypothesis(one, None, None) for one in each] for each in bare.values()]
     for i, (best, *others) in zip(bare, _as_log_probabilities(parsed, None), strict=True):
         given[i] = best._replace(alternatives=tuple(others))
     return [
@@ -77,7 +77,7 @@ def _from_cells(manifest: Manifest) -> list[tuple[Utterance, list[Hypothesis]]]:
         listed = structured(nbest, "nbest", manifest.path, line) or [{"text": text or "", "score": 0}]
         if not isinstance(listed, list):
             raise InputError("nbest must be a list", manifest.path, line)
-        first, *others = (_hypothesis(each, manifest.path, line) for each in listed)
+        first, *others = (listed_hypothesis(each, manifest.path, line) for each in listed)
         spans = json_words(structured(words, "words", manifest.path, line))
         if "".join(first.text.split()) == "".join([part for span in spans for part in span.text.split()]):
             first = hypothesis_of(first.text, spans, first.scores)
@@ -111,7 +111,7 @@ def _from_rows(manifest: Manifest) -> list[tuple[Utterance, list[Hypothesis]]]:
     return [(each, [hypotheses[i] for i in rows]) for each, rows in zip(utterances, lists, strict=True)]
 
 
-def _hypothesis(given: Any, path: Path | None, line: int | None) -> Hypothesis:
+def listed_hypothesis(given: Any, path: Path | None, line: int | None) -> Hypothesis:
     if isinstance(given, Hypothesis):
         return given._replace(alternatives=())
     if isinstance(given, str):

@@ -1,15 +1,20 @@
 """What to transcribe: any mix of audio files, folders and manifests."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
 from afterword.errors import InputError, some
 from afterword.formats.files import PathLike, files_under, plain_suffix
-from afterword.formats.manifest import name_by_audio, read_manifest
+from afterword.formats.manifest import name_by_audio
+from afterword.formats.streamed import StreamedManifest, hashes_of, repeats
 from afterword.formats.tables import TABLE_SUFFIXES
 from afterword.records import Utterance
 
@@ -23,25 +28,63 @@ _MEDIA = re.compile(
 )
 
 
-def collect_utterances(sources: Iterable[Source]) -> list[Utterance]:
-    utterances: list[Utterance] = []
-    files: set[Path] = set()
-    for source in sources:
-        if isinstance(source, Utterance):
-            utterances.append(source)
-        elif (path := Path(source)).is_dir() or plain_suffix(path) not in TABLE_SUFFIXES:
-            new = [file for file in _media_files(path) if file.absolute() not in files]
-            files.update(file.absolute() for file in new)
-            utterances += [Utterance("", file) for file in new]
-        else:
-            utterances += read_manifest(path, ("audio",))
-    names = name_by_audio(
-        *([getattr(each, name) for each in utterances] for name in ("id", "audio", "start"))
-    )
-    utterances = [replace(each, id=name) for each, name in zip(utterances, names, strict=True)]
-    if repeated := [name for name, uses in Counter(each.id for each in utterances).items() if uses > 1]:
-        raise InputError(f"the inputs repeat the ids {some(repeated)}. Ids must differ")
-    return utterances
+class Sources:
+    """Utterances with ids of their own, which can be gone through again and again."""
+
+    def __init__(self, sources: Source | Iterable[Source]) -> None:
+        self.given = [sources] if isinstance(sources, str | os.PathLike | Utterance) else list(sources)
+        self._parts: list[StreamedManifest | Utterance] = []
+        files: set[Path] = set()
+        for source in self.given:
+            if isinstance(source, Utterance):
+                self._parts.append(source)
+            elif (path := Path(source)).is_dir() or plain_suffix(path) not in TABLE_SUFFIXES:
+                new = [file for file in _media_files(path) if file.absolute() not in files]
+                files.update(file.absolute() for file in new)
+                self._parts += [Utterance("", file) for file in new]
+            else:
+                self._parts.append(StreamedManifest(path))
+        self._size = self._name_loose_files()
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __iter__(self) -> Iterator[Utterance]:
+        for part in self._parts:
+            yield from [part] if isinstance(part, Utterance) else part
+
+    @property
+    def languages(self) -> dict[str | None, Utterance]:
+        """The first utterance in each."""
+        found: dict[str | None, Utterance] = {}
+        for part in reversed(self._parts):
+            found |= {part.language: part} if isinstance(part, Utterance) else part.languages
+        return found
+
+    def _name_loose_files(self) -> int:
+        """Also check that all ids differ, and return how many there are."""
+        loose = {i: part for i, part in enumerate(self._parts) if isinstance(part, Utterance)}
+        manifests = (part.hashes for part in self._parts if isinstance(part, StreamedManifest))
+        listed = np.concatenate([hashes_of(()), *manifests])
+        ids, audio, starts = ([getattr(u, name) for u in loose.values()] for name in ("id", "audio", "start"))
+        names = name_by_audio(ids, audio, starts, _Hashed(listed if loose else listed[:0]))
+        for (i, utterance), name in zip(loose.items(), names, strict=True):
+            self._parts[i] = replace(utterance, id=name)
+        clashing = repeats(np.concatenate([listed, hashes_of(names)]))
+        uses = Counter(each.id for each in (self if clashing else ()) if hash(each.id) in clashing)
+        if repeated := [name for name, count in uses.items() if count > 1]:
+            raise InputError(f"the inputs repeat the ids {some(repeated)}. Ids must differ")
+        return len(listed) + len(names)
+
+
+class _Hashed:
+    """A set of names, known by their hashes."""
+
+    def __init__(self, hashes: NDArray[np.int64]) -> None:
+        self._hashes = set(hashes.tolist())
+
+    def __contains__(self, name: object) -> bool:
+        return hash(name) in self._hashes
 
 
 def is_media(path: Path) -> bool:

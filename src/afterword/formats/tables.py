@@ -1,11 +1,13 @@
 """Rows with named columns, from JSON Lines, CSV, TSV or xlsx as people save them."""
 
 import csv
+import functools
 import io
+import itertools
 import json
 import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,18 +41,21 @@ class Grid(NamedTuple):
         return next((line for line, cells in wide if any(map(_filled, cells[columns:]))), None)
 
 
+@functools.lru_cache(1024, typed=True)  # every row of a file asks
 def column_key(name: object) -> str:
     """Return what a header means, whatever its case and spacing."""
     return re.sub(r"[\s-]+", "_", str(name).strip().lower())
 
 
-def read_json_rows(path: Path, bare_text: str | None = None, text: str | None = None) -> list[Row]:
+def read_json_rows(
+    path: Path, bare_text: str | None = None, text: str | None = None, first_line: int = 1
+) -> list[Row]:
     """Read JSON Lines or one JSON list. With `bare_text`, a string is a row with that one column."""
     text = read_text(path) if text is None else text
-    if text.lstrip().startswith("["):
+    if first_line == 1 and is_json_list(text):
         values = [(1, value) for value in parse_json(text, path)]
     else:
-        lines = enumerate(text.split("\n"), 1)
+        lines = enumerate(text.split("\n"), first_line)
         values = [(line, parse_json(source, path, line)) for line, source in lines if source.strip()]
     rows = []
     for line, cells in values:
@@ -60,6 +65,10 @@ def read_json_rows(path: Path, bare_text: str | None = None, text: str | None = 
             raise InputError('expected an object such as {"id": ..., "text": ...}', path, line)
         rows.append(Row(line, cells))
     return rows
+
+
+def is_json_list(text: str) -> bool:
+    return text.lstrip().startswith("[")
 
 
 def parse_json(source: str, path: Path, line: int = 1) -> Any:
@@ -77,9 +86,28 @@ def read_grid(path: Path, known: Collection[str], text: str | None = None) -> Gr
     if plain_suffix(path) == ".xlsx":
         rows = [(line, cells) for line, cells in _sheet_rows(path) if any(map(_filled, cells))]
     else:
-        text = read_text(path) if text is None else text
-        split = _delimited_rows(text, _delimiter(text, known, path), path)
-        rows = [(line, cells) for line, cells in split if any(map(str.strip, cells))]
+        rows = list(_filled_rows(read_text(path) if text is None else text, (), known, path))
+    return _with_header(rows, known)
+
+
+def read_grids(path: Path, known: Collection[str], blocks: Iterator[str], size: int) -> Iterator[Grid]:
+    """Read delimited text so many rows at a time. Each grid has the header."""
+    rows = _filled_rows(next(blocks), blocks, known, path)
+    first = _with_header(list(itertools.islice(rows, size)), known)
+    yield first
+    header = [] if first.header is None else [first.rows[first.header]]
+    while more := list(itertools.islice(rows, size)):
+        yield Grid(header + more, 0 if header else None)
+
+
+def _filled_rows(
+    first: str, rest: Iterable[str], known: Collection[str], path: Path
+) -> Iterator[tuple[int, list[Any]]]:
+    split = _delimited_rows(first, rest, _delimiter(first, known, path), path)
+    return (row for row in split if any(map(str.strip, row[1])))
+
+
+def _with_header(rows: list[tuple[int, list[Any]]], known: Collection[str]) -> Grid:
     return Grid(rows, _find_header([cells for _, cells in rows[:_ROWS_ABOVE_HEADER]], known))
 
 
@@ -181,17 +209,23 @@ def _delimiter(text: str, known: Collection[str], path: Path) -> str:
     return max(",;\t|" if plain_suffix(path) == ".csv" else "\t,;|", key=merit) if lines else "\t"
 
 
-def _delimited_rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[Any]]]:
+def _delimited_rows(
+    text: str, rest: Iterable[str], delimiter: str, path: Path
+) -> Iterator[tuple[int, list[Any]]]:
+    """`rest` has any further blocks of whole lines."""
+    blocks = itertools.chain([text], rest)
     if delimiter == "\t" or (delimiter == "|" and _LEADING_ID.match(text)):
         # Corpora leave quotes bare beside these, so a quote never spans cells. Spreadsheets wrap whole cells.
-        for line, source in enumerate(text.split("\n"), 1):
+        lines = itertools.chain.from_iterable(block.removesuffix("\n").split("\n") for block in blocks)
+        for line, source in enumerate(lines, 1):
             cells = source.split(delimiter)
             if '"' in source:
                 cells = [m[1].replace('""', '"') if (m := _QUOTED_CELL.fullmatch(c)) else c for c in cells]
             yield line, cells
         return
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    lines = itertools.chain.from_iterable(map(io.StringIO, blocks))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:

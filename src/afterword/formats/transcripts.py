@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import InputError
-from afterword.formats.files import plain_suffix, writing
+from afterword.formats.files import is_compressed, plain_suffix, writing
 from afterword.formats.manifest import PREDICTED_TEXT, find_columns
 from afterword.formats.tables import column_key
-from afterword.records import Evidence, Hypothesis, Scores, Transcript, Utterance, Word
+from afterword.records import Evidence, Hypothesis, Scores, Transcript, Utterances, Word
 from afterword.text.scripts import join_words
 
 FORMATS = (".jsonl", ".txt", ".ctm", ".srt", ".vtt")
@@ -26,21 +26,14 @@ _WORD_KEYS = (*Word._fields, *Evidence._fields)
 Writer = Callable[[Iterable[Transcript]], Iterator[str]]
 
 
-def writer_for(path: Path, utterances: Sequence[Utterance]) -> Writer:
+def writer_for(path: Path, utterances: Utterances) -> Writer:
     """Choose the format by extension. One that cannot hold these utterances is refused before any work."""
     suffix = plain_suffix(path)
     if suffix not in FORMATS:
         raise InputError(f"has no known format. End the name in one of: {', '.join(FORMATS)}", path)
     if suffix in (".srt", ".vtt"):
-        if (
-            len(
-                {
-                    utterance.audio or utterance.columns.get("recording", utterance.id)
-                    for utterance in utterances
-                }
-            )
-            > 1
-        ):
+        recordings = (each.audio or each.columns.get("recording", each.id) for each in utterances)
+        if any(a != b for a, b in itertools.pairwise(recordings)):
             raise InputError("subtitles are for one recording. Transcribe one at a time, or write .ctm", path)
         return lambda transcripts: _subtitles(transcripts, web=suffix == ".vtt")
     if suffix == ".txt":
@@ -61,9 +54,14 @@ def save_transcripts(transcripts: Sequence[Transcript], path: Path) -> None:
     write_lines(writer_for(path, [each.utterance for each in transcripts])(transcripts), path)
 
 
-def write_lines(lines: Iterable[str], path: Path) -> None:
-    with writing(path) as file:
-        file.writelines(line.encode(errors="backslashreplace") for line in lines)
+def write_lines(lines: Iterable[str], path: Path, draft: Path | None = None) -> None:
+    """A `draft` can be read while it grows."""
+    watched = draft and not is_compressed(path)
+    with writing(path, draft=draft) as file:
+        for line in lines:
+            file.write(line.encode(errors="backslashreplace"))
+            if watched:
+                file.flush()
 
 
 def text_lines(transcripts: Iterable[Transcript], with_ids: bool) -> Iterator[str]:

@@ -37,6 +37,22 @@ class Weights:
                 raise InputError(f"the weight {name!r} must be a finite number, not {value!r}")
 
 
+# The part of `Scores` that each weight multiplies, and its sign.
+WEIGHED = {
+    "lm": ("lm", 1),
+    "length": ("words", 1),
+    "bias": ("bias", 1),
+    "unknown_word": ("unknown_words", 1),
+    "unknown_character": ("unknown_characters", 1),
+    "ilm": ("ilm", -1),
+    "source_lm": ("source_lm", -1),
+    "neural_lm": ("neural_lm", 1),
+    "shortfall": ("shortfall", -1),
+    "second_pass": ("second_pass", 1),
+    "first_lm": ("first_lm", -1),
+}
+
+
 class Parts(NamedTuple):
     """One number for each term that the n-gram model and the phrases add: score parts, or their weights."""
 

@@ -6,7 +6,7 @@ import math
 import os
 import re
 import urllib.parse
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -71,9 +71,11 @@ def write_lattices(lattices: Iterable[Lattice], path: PathLike) -> None:
             write(each if each.id else replace(each, id=str(i)))
 
 
-def writing_lattices(transcripts: Iterable[Transcript], path: Path) -> Iterator[Transcript]:
+def writing_lattices(
+    transcripts: Iterable[Transcript], path: Path, draft: Path | None = None
+) -> Iterator[Transcript]:
     """Pass transcripts on, and write their lattices on the way."""
-    with _writer(path) as write:
+    with _writer(path, draft) as write:
         for each in transcripts:
             if each.lattice:
                 write(each.lattice)
@@ -81,24 +83,26 @@ def writing_lattices(transcripts: Iterable[Transcript], path: Path) -> Iterator[
 
 
 @contextlib.contextmanager
-def _writer(path: Path) -> Iterator[Callable[[Lattice], object]]:
+def _writer(path: Path, draft: Path | None = None) -> Iterator[Callable[[Lattice], object]]:
     if plain_suffix(path) in SUFFIXES:
-        with writing(path) as file:
+        with writing(path, draft=draft) as file:
             yield lambda lattice: file.write("".join(_lines(lattice)).encode(errors="backslashreplace"))
     else:
         yield lambda lattice: write_lattices([lattice], _file_in(path, lattice.id))
 
 
 def check_destination(
-    path: Path, names: Iterable[str], inputs: Sequence[Path], output: PathLike | None
+    path: Path, names: Iterable[str], inputs: Iterable[Path], output: PathLike | None
 ) -> None:
     """Refuse, before any work is done, to write the lattices with these ids where they cannot go."""
     if output and Path(output).resolve() == path.resolve():
         raise InputError("cannot hold both the transcripts and the lattices", path)
-    targets = [path] if plain_suffix(path) in SUFFIXES else [_file_in(path, name) for name in names]
-    check_parent(targets[0])
+    is_file = plain_suffix(path) in SUFFIXES
+    check_parent(path if is_file else _file_in(path, "any"))
+    if not os.path.exists(path):
+        return
     taken = {each.resolve() for each in inputs}
-    for target in targets:
+    for target in [path] if is_file else (_file_in(path, name) for name in names):
         if os.path.isdir(target) or target.resolve() in taken:
             check_output(target, [target])
 

@@ -1,7 +1,7 @@
 """Which words one system gets right that another gets wrong."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from afterword.metrics.alignment import Alignment, Edit, Words
@@ -16,7 +16,7 @@ class WordChange(NamedTuple):
 
 
 def changed_words(
-    before: Sequence[Alignment], after: Sequence[Alignment]
+    before: Iterable[Alignment], after: Iterable[Alignment]
 ) -> tuple[list[WordChange], list[WordChange]]:
     """Return the errors that only `before` makes (fixed) and that only `after` makes (broken)."""
     fixed: Counter[tuple[str, str]] = Counter()

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from afterword.audio import Samples
+from afterword.audio.conditions import samples_of
 from afterword.audio.pauses import Stretch
-from afterword.audio.reading import read_blocks
 from afterword.errors import InputError
 from afterword.records import Utterance
 
@@ -46,9 +46,7 @@ def _pieces(
 ) -> Iterator[Piece]:
     for utterance in utterances:
         try:
-            if utterance.audio is None:
-                raise InputError(f"the utterance {utterance.id!r} has no audio")
-            for stretch in cut(read_blocks(utterance.audio, rate, utterance.start, utterance.end)):
+            for stretch in cut(samples_of(utterance, rate)):
                 yield Piece(utterance, stretch)
         except InputError as error:
             nothing = np.zeros(0, np.float32)

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import huggingface_hub.utils
@@ -12,7 +11,8 @@ import transformers
 from numpy.typing import NDArray
 
 from afterword.audio import Samples
-from afterword.errors import InputError, some
+from afterword.errors import InputError, counted, some
+from afterword.models.hub import loading
 
 _SHORTEST_SECONDS = 0.2
 
@@ -21,6 +21,14 @@ class Pretrained:
     def __init__(self, name: str, device: str, dtype: torch.dtype | None) -> None:
         self.name, self.device = name, choose_device(device)
         self.dtype = dtype or (torch.bfloat16 if _has_bfloat16(self.device) else torch.float32)
+
+    @property
+    def hardware(self) -> str:
+        """What it runs on, to put beside a timing."""
+        on_gpu = self.device.type == "cuda"
+        threads = f"{self.device.type.upper()}, {counted(torch.get_num_threads(), 'thread')}"
+        precision = str(self.dtype).removeprefix("torch.")
+        return f"{torch.cuda.get_device_name(self.device) if on_gpu else threads}, {precision}"
 
     def tensor(self, array: NDArray[Any]) -> torch.Tensor:
         """Copy indices to the device."""
@@ -43,18 +51,8 @@ class Pretrained:
 
 def load(kind: Any, name: str, **options: Any) -> Any:
     """Call `kind.from_pretrained` without remote code, and explain a failure."""
-    if not Path(name).is_dir() and (
-        name.startswith((".", "/", "~")) or name.endswith("/") or Path(name).exists()
-    ):
-        raise InputError("is not a folder. Give a recipe folder, a model folder or a model's hub name", name)
-    try:
-        with quiet():
-            return kind.from_pretrained(name, trust_remote_code=False, **options)
-    except Exception as error:  # the hub, safetensors and tokenizers each raise their own kinds
-        cause = str(error).strip().split("\n")[0]
-        raise InputError(
-            f"cannot be loaded as a recipe, a model folder or a hub name: {cause}", name
-        ) from None
+    with loading(name), quiet():
+        return kind.from_pretrained(name, trust_remote_code=False, **options)
 
 
 def choose_device(name: str) -> torch.device:

@@ -1,14 +1,15 @@
 """An attention model that says how likely given texts are for a stretch of audio."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from afterword.audio import Samples
+from afterword.audio.conditions import samples_of
 from afterword.audio.pauses import LONGEST_SECONDS
-from afterword.audio.reading import read_blocks
 from afterword.errors import InputError, warn
 from afterword.models.encodings import EncoderModel
 from afterword.models.families import load_model
@@ -66,7 +67,7 @@ class SecondPass:
             )
         longest = (audio.start or 0) + LONGEST_SECONDS + 1
         return np.concatenate(
-            list(read_blocks(audio.audio, self.rate, audio.start, min(audio.end or longest, longest)))
+            list(samples_of(replace(audio, end=min(audio.end or longest, longest)), self.rate))
         )
 
     def _forced(

@@ -8,33 +8,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from afterword.fusion.weights import Weights
+from afterword.fusion.weights import WEIGHED, Weights
 from afterword.metrics.counts import ErrorCounter
 from afterword.records import Hypothesis, Scores
 from afterword.search.risk import Lists, Values
 
 
 class _Term(NamedTuple):
-    part: str  # in Scores
     low: float
     high: float
     spread: float  # moving the weight this far must save at least one error
-    sign: int = 1
 
 
 TERMS = {
-    "lm": _Term("lm", 0, 5, 0.5),
-    "neural_lm": _Term("neural_lm", 0, 5, 0.5),
-    "second_pass": _Term("second_pass", 0, 10, 1.5),
-    "ilm": _Term("ilm", 0, 5, 0.3, -1),
-    "source_lm": _Term("source_lm", 0, 5, 0.3, -1),
-    "first_lm": _Term("first_lm", -5, 5, 0.3, -1),
-    "length": _Term("words", -20, 20, 1.5),
-    "unknown_word": _Term("unknown_words", -20, 10, 2),
-    "unknown_character": _Term("unknown_characters", -5, 0, 0.3),
+    "lm": _Term(0, 5, 0.5),
+    "neural_lm": _Term(0, 5, 0.5),
+    "second_pass": _Term(0, 10, 1.5),
+    "ilm": _Term(0, 5, 0.3),
+    "source_lm": _Term(0, 5, 0.3),
+    "first_lm": _Term(-5, 5, 0.3),
+    "length": _Term(-20, 20, 1.5),
+    "unknown_word": _Term(-20, 10, 2),
+    "unknown_character": _Term(-5, 0, 0.3),
 }
-_COLUMNS = [Scores._fields.index(term.part) for term in TERMS.values()]
-_SIGNS = np.array([term.sign for term in TERMS.values()])
+_COLUMNS = [Scores._fields.index(WEIGHED[name][0]) for name in TERMS]
+_SIGNS = np.array([WEIGHED[name][1] for name in TERMS])
 _LEAST_FIRST_PASS = 0.1  # of its weight when it stands alone
 _SCALES = np.geomspace(1e-3, 1e3, 61)
 
@@ -53,7 +51,7 @@ def tune(
     lists = Lists(np.array([i for i, _ in rows]), np.array(errors.of([(i, each.text) for i, each in rows])))
     first, parts = _table([each.scores for _, each in rows])
     damping, is_free = lists.damping(errors.lengths), np.array([name in free for name in TERMS])
-    low, high, spread = np.array([term[1:4] for term in TERMS.values()])[is_free].T.reshape(3, -1)
+    low, high, spread = np.array(list(TERMS.values()))[is_free].T.reshape(3, -1)
     # Another system's scores may be in any unit, so the first pass is put in nats, and has a weight too.
     given = first + parts[:, ~is_free] @ _vector(start)[~is_free]
     unit = _scale(lists, given * damping)

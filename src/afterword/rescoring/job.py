@@ -1,6 +1,7 @@
 """`rescore`: read lists or lattices, tune, choose, correct, judge and write."""
 
 import functools
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from afterword.fusion.texts import TextScorer
 from afterword.fusion.weights import Weights
 from afterword.lattices import slf
 from afterword.progress import Progress
+from afterword.provenance import Provenance
 from afterword.records import Transcript
 from afterword.rescoring.naming import AnyLM, listed, sort_lms
 from afterword.rescoring.passes import LatticePass, ListPass, lists_of, with_hypotheses
@@ -41,6 +43,7 @@ class Rescoring:
     comparison: Comparison[Score] | None  # the first pass against the result, given a reference
     corrections: Edits | None
     transcripts: Sequence[Transcript] = field(repr=False)
+    provenance: Provenance = field(default=Provenance(), repr=False, compare=False)
 
 
 def rescore_files(
@@ -143,6 +146,11 @@ def rescore_files(
         truth.compare(first, found) if truth else None,
         Edits(len(edits), sum(bool(edit.support) for edit in edits)) if corrector else None,
         found,
+        Provenance(
+            {"mbr": mbr, "scale": scale, "weights": run.weights, "correct_with": correct_with},
+            [Path(each) for each in given if isinstance(each, str | os.PathLike)],
+            [os.fspath(each) for each in (neural, second_pass) if each],
+        ),
     )
 
 

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from afterword.errors import InputError
-from afterword.scoring.results import DiarizationScore, Score
+from afterword.scoring.results import DiarizationScore, Rated, Score
 from afterword.stats.interval import FEWEST_CLUSTERS, POWER, Interval, clusters_needed
 from afterword.stats.mapsswe import Mapsswe, mapsswe
-from afterword.stats.paired import Verdict, judge
+from afterword.stats.paired import Difference, Verdict, judge
 
-AnyScore = TypeVar("AnyScore", bound=Score | DiarizationScore, covariant=True)
+AnyScore = TypeVar("AnyScore", bound=Rated, covariant=True)
+Tallied = TypeVar("Tallied", bound=Score | DiarizationScore)
 
 MAX_SYSTEMS = 50
 
@@ -39,7 +40,7 @@ class Pair:
     unadjusted_p_value: float
     standard_error: float
     sample_size: SampleSize | None
-    scores: tuple[Score | DiarizationScore, ...] = field(repr=False, compare=False)
+    scores: tuple[Rated, ...] = field(repr=False, compare=False)
     groups: Mapping[str, Mapping[str, "Pair"]] = field(default_factory=dict)
 
     JSON_PROPERTIES: ClassVar[tuple[str, ...]] = ("mapsswe",)
@@ -80,16 +81,17 @@ def check_count(systems: int) -> None:
         raise InputError(f"compare takes the transcripts of 2 to {MAX_SYSTEMS} systems. For one, use score")
 
 
-def compare_scores(scores: Sequence[AnyScore], gain: float | None = None) -> Comparison[AnyScore]:
+def compare_scores(scores: Sequence[Tallied], gain: float | None = None) -> Comparison[Tallied]:
     """Compare each system with every later one. The groups of a column are a family of tests of their own."""
     couples = list(itertools.combinations(scores, 2))
-    pairs = _pairs(couples, couples, gain)
+    pairs = as_pairs(judge([(a.tally, b.tally) for a, b in couples]), couples, couples, gain)
     for column, values in scores[0].groups.items() if isinstance(scores[0], Score) else ():
         rated = [
             value for value in values if all(each.groups[column][value].tally.sizes.any() for each in scores)
         ]
         inner = [(a.groups[column][value], b.groups[column][value]) for a, b in couples for value in rated]
-        judged = iter(_pairs(inner, [couple for couple in couples for _ in rated], gain))
+        differences = judge([(a.tally, b.tally) for a, b in inner])
+        judged = iter(as_pairs(differences, inner, [couple for couple in couples for _ in rated], gain))
         pairs = [
             replace(pair, groups={**pair.groups, column: dict(zip(rated, judged, strict=False))})
             for pair in pairs
@@ -97,13 +99,14 @@ def compare_scores(scores: Sequence[AnyScore], gain: float | None = None) -> Com
     return Comparison(tuple(scores), tuple(pairs))
 
 
-def _pairs(
-    couples: Sequence[tuple[Score | DiarizationScore, Score | DiarizationScore]],
-    systems: Sequence[tuple[Score | DiarizationScore, Score | DiarizationScore]],
+def as_pairs(
+    judged: Sequence[Difference],
+    couples: Sequence[tuple[Rated, Rated]],
+    systems: Sequence[tuple[Rated, Rated]],
     gain: float | None,
 ) -> list[Pair]:
+    """`couples` are the scores that were compared, and `systems` the wholes that they are part of."""
     pairs = []
-    judged = judge([(a.tally, b.tally) for a, b in couples])
     for couple, (a, b), (value, (interval, raw, error), p_value, verdict, differing) in zip(
         couples, systems, judged, strict=True
     ):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from afterword.errors import InputError
 from afterword.formats.files import read_text
@@ -30,13 +31,16 @@ def score_each(
     ours, theirs = read_sides(reference, hypotheses, columns, hypothesis_columns)
     stretches = read_uem(read_text(Path(options.uem)), Path(options.uem)) if options.uem else None
     wordless = [side for side in (ours, *theirs) if side.speech_only]
-    if options.metric == "der" or (wordless and options.metric is None):
-        return score_turns(ours, theirs, names or _names(hypotheses), stretches, options)
-    if wordless:
+    is_der = options.metric == "der" or (wordless and options.metric is None)
+    if wordless and not is_der:
         raise InputError(
             f"is RTTM, which has no words for {options.metric}. Leave out --metric", wordless[0].path
         )
-    return score_words(ours, theirs, names or _names(hypotheses), stretches, options)
+    scores: list[Any] = (score_turns if is_der else score_words)(
+        ours, theirs, names or _names(hypotheses), stretches, options
+    )
+    shared = [reference, *([Path(options.uem)] if options.uem else [])]
+    return [replace(each, inputs=[*shared, path]) for each, path in zip(scores, hypotheses, strict=True)]
 
 
 def score_words(

@@ -60,6 +60,8 @@ class References:
                 each.text or "",
                 each.speaker,
                 str(each.audio) if each.audio else None,
+                each.start,
+                each.end,
                 keywords=each.keywords,
                 language=each.language,
                 columns=each.columns,

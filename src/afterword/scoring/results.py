@@ -5,7 +5,8 @@ import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from afterword.metrics.word_facts import Timing
 from afterword.stats.interval import Interval
 from afterword.stats.paired import Tally
 from afterword.text.markup import SKIPPED
+
+if TYPE_CHECKING:
+    from afterword.scoring.scorer import Basis
 
 TOP = 10  # confusions of each kind
 
@@ -118,6 +122,8 @@ class Score:
     gaps: Mapping[str, Gap] = field(default_factory=dict)
     aligned: Alignments | None = field(default=None, repr=False, compare=False)  # None for a group
     ids: Sequence[str] | None = field(default=None, repr=False, compare=False)  # of what was aligned
+    basis: "Basis | None" = field(default=None, repr=False, compare=False)
+    inputs: Sequence[Path] = field(default=(), repr=False, compare=False)
 
     JSON_PROPERTIES: ClassVar[tuple[str, ...]] = ("confusions",)
 
@@ -171,6 +177,24 @@ class DiarizationScore:
     notes: tuple[str, ...]
     tally: Tally = field(repr=False, compare=False)
     groups: Mapping[str, Mapping[str, "DiarizationScore"]] = field(default_factory=dict)
+    inputs: Sequence[Path] = field(default=(), repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Average:
+    """The mean of a system's rates on several test sets, whatever their sizes."""
+
+    name: str
+    wer: float
+    interval: Interval
+    standard_error: float
+
+
+Rated: TypeAlias = Score | DiarizationScore | Average
+
+
+def headline(score: Rated) -> float:
+    return score.der if isinstance(score, DiarizationScore) else score.wer
 
 
 def to_json(value: Any) -> Any:

@@ -42,6 +42,16 @@ class _Counts(NamedTuple):
     keywords: NDArray[np.int64] | None
 
 
+class Basis:
+    """What a score was computed from, for a report. A copy of the score does not take it along."""
+
+    def __init__(self, references: References, system: System, options: ScoringOptions) -> None:
+        self.references, self.system, self.options = references, system, options
+
+    def __reduce__(self) -> tuple[type[None], tuple[()]]:
+        return type(None), ()
+
+
 class Scorer:
     """References, prepared once for any number of systems."""
 
@@ -78,12 +88,16 @@ class Scorer:
             confidence=confidence,
             notes=(*system.notes, *self._notes(), *whole.notes),
             oracle=self._aligner.oracle(system),
-            ladder=tuple(Rung(name, *_totals(aligner, system)) for name, aligner in self._ladder),
+            ladder=self.ladder(system),
             groups=groups,
             gaps={name: gap for name, gap in gaps.items() if gap},
             aligned=alignments,
             ids=aligned.ids,
+            basis=Basis(self._references, system, self.options),
         )
+
+    def ladder(self, system: System) -> tuple[Rung, ...]:
+        return tuple(Rung(name, *_totals(aligner, system)) for name, aligner in self._ladder)
 
     def judge(self, system: System) -> tuple[Judged, NDArray[np.intp], str]:
         """Mark the system's words. Also return each one's speaker, or what stands in, and which that is."""

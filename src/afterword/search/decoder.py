@@ -29,9 +29,9 @@ from afterword.search.pruning import Pruning, check_nbest
 from afterword.search.results import Surface
 from afterword.search.session import NbestSession, Session
 from afterword.search.stream import Stream
-from afterword.search.tuning import tune_weights
+from afterword.search.tuning import Pool, tune_weights
 from afterword.search.word_graph import word_graph
-from afterword.text.normalizers import as_texts
+from afterword.text.normalizers import Tokenizer, as_texts
 from afterword.threads import in_order
 
 _BLANK_NAMES = ("<blank>", "<blk>", "<ctc_blank>", "<pad>", "[pad]", "<eps>", "<epsilon>", "", "∅", "_", "-")
@@ -176,6 +176,18 @@ class CTCDecoder:
         threads: int | None = None,
     ) -> Self:
         """Return a new decoder whose weights make the fewest errors here. A false alarm counts double."""
+        tokenizer = ScoringOptions(normalizer, unit, language=language).tokenizer()
+        return self.tuned(log_probs, references, phrases, tokenizer, threads)[0]
+
+    def tuned(
+        self,
+        log_probs: Iterable[Any],
+        references: Sequence[str],
+        phrases: Sequence[Phrases | None] | None,
+        tokenizer: Tokenizer,
+        threads: int | None = None,
+    ) -> tuple[Self, Pool]:
+        """The same, with every hypothesis that was weighed."""
         emissions = [as_emissions(scores, len(self.labels)) for scores in log_probs]
         if len(emissions) != len(references) or not emissions:
             raise InputError(f"got {len(emissions)} emissions and {len(references)} references to tune on")
@@ -187,12 +199,11 @@ class CTCDecoder:
         def decode(weights: Weights, nbest: int) -> list[Hypothesis]:
             return self.with_weights(weights).decode_batch(emissions, quiet, threads, nbest)
 
-        tokenizer = ScoringOptions(normalizer, unit, language=language).tokenizer()
         listed = Listed(tokenizer, texts_of(self.phrases), list(map(texts_of, own)))
-        errors = ErrorCounter(as_texts(references), tokenizer, listed)
+        pool = Pool(ErrorCounter(as_texts(references), tokenizer, listed))
         bias = bool(self.phrases) or any(own)
-        found = tune_weights(decode, errors, self.weights, self._fuser.resolve, lm=bool(self.lm), bias=bias)
-        return self.with_weights(found)
+        found = tune_weights(decode, pool, self.weights, self._fuser.resolve, lm=bool(self.lm), bias=bias)
+        return self.with_weights(found), pool
 
     def _settings(self, nbest: int) -> ctc.Settings:
         check_nbest(nbest)

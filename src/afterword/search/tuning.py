@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.fusion.weights import Weights
+from afterword.fusion.weights import WEIGHED, Weights
 from afterword.metrics.counts import ErrorCounter
 from afterword.records import Hypothesis, Scores
 from afterword.search.risk import Lists, clearly_fewer
@@ -25,7 +25,6 @@ class _Range(NamedTuple):
     low: float
     high: float
     spread: float  # moving the weight this far must save at least one error
-    sign: int = 1
 
 
 # In the order of the parts in Scores.
@@ -35,10 +34,10 @@ _RANGES = {
     "bias": _Range(0, 4, 0.5),
     "unknown_word": _Range(-20, 12, 5),
     "unknown_character": _Range(-5, 0, 1.5),
-    "ilm": _Range(0, 1, 0.2, -1),
-    "source_lm": _Range(0, 1, 0.2, -1),
+    "ilm": _Range(0, 1, 0.2),
+    "source_lm": _Range(0, 1, 0.2),
     "neural_lm": _Range(0, 2, 0.2),
-    "shortfall": _Range(0, 4, 1, -1),
+    "shortfall": _Range(0, 4, 1),
 }
 # These models can avoid an unknown word by leaving it out or gluing it to the next. Short lists on a little
 # dev audio do not show that, so the fit must not go there.
@@ -56,7 +55,7 @@ _NBEST, _ROUNDS = 20, 3
 
 def tune_weights(
     decode: Decode,
-    errors: ErrorCounter,
+    pool: "Pool",
     start: Weights,
     resolve: Callable[[Weights], Weights],
     *,
@@ -64,7 +63,6 @@ def tune_weights(
     bias: bool,
 ) -> Weights:
     """Tune the LM's weights, the bias, or both. What the data say nothing about stays as in `start`."""
-    pool = Pool(errors)
     made: dict[Weights, NDArray[np.int64]] = {}
 
     def count(weights: Weights) -> int:
@@ -92,7 +90,7 @@ def tune_weights(
 
 def tune_on_lists(
     decode: Decode,
-    errors: ErrorCounter,
+    pool: "Pool",
     start: Weights,
     *,
     lm: bool,
@@ -106,7 +104,6 @@ def tune_on_lists(
     """
     free = ["length", "shortfall", *_OF_THE_LM * lm, *["bias"] * bias, *["neural_lm"] * neural_lm]
     priors = [["ilm"], *[["source_lm"], ["ilm", "source_lm"]] * source_lm]
-    pool = Pool(errors, labels=True)
     made = {start: pool.add(decode(start, _NBEST))}
     for _ in range(_ROUNDS):
         fitted = pool.fit(start, free)
@@ -144,10 +141,20 @@ class Pool:
         lists, table = self._lists
         return lists.errors_at(table[:, 0] + table[:, 1:] @ _vector(weights))
 
+    def ranked(self, weights: Weights) -> list[list[tuple[str, Scores]]]:
+        """Return each utterance's texts, with their totals under these weights."""
+        lists: list[list[tuple[str, Scores]]] = [[] for _ in self._errors.lengths]
+        if self._scores:
+            table = self._lists[1]
+            totals = (table[:, 0] + table[:, 1:] @ _vector(weights)).tolist()
+            for ((i, text), scores), total in zip(sorted(self._scores.items()), totals, strict=True):
+                lists[i].append((text, scores._replace(total=total)))
+        return lists
+
     def fit(self, centre: Weights, free: Collection[str]) -> Weights:
         """Minimize the expected errors, plus a cost for straying from `centre`."""
         lists, table = self._lists
-        lowest, highest, spread, _ = np.array(list((_LABEL_RANGES if self._labels else _RANGES).values())).T
+        lowest, highest, spread = np.array(list((_LABEL_RANGES if self._labels else _RANGES).values())).T
         table = table * lists.damping(self._errors.lengths)[:, None]
         # Fitted values times this are weights. With short lists, more of an LM brings the length reward that
         # offsets it, because they lack most of the shorter texts that would otherwise win.
@@ -168,7 +175,7 @@ class Pool:
         keys = sorted(self._scores)
         utterance = np.array([i for i, _ in keys])
         table = np.array([self._scores[key] for key in keys])[:, 1 : 2 + len(_RANGES)]
-        table[:, 1:] *= [each.sign for each in _RANGES.values()]
+        table[:, 1:] *= [WEIGHED[name][1] for name in _RANGES]
         return Lists(utterance, np.array(self._errors.of(keys))), table
 
 

@@ -134,10 +134,25 @@ def gap_interval(
     used = len(np.unique(clusters.of[np.concatenate(groups)]))
     if min(counts) > 1:
         variances = np.array([(each**2).sum() for each in residuals]) + _NO_VARIANCE**2
-        freedom = min(used - 1, float(variances.sum() ** 2 / (variances**2 / (np.array(counts) - 1)).sum()))
+        freedom = min(used - 1, _welch_freedom(variances, counts))
         margin = error * _student_reach(freedom, 1 - (1 - LEVEL) / comparisons)
         p_value = min(1.0, comparisons * _student_p_value(freedom, gap / error))
     return Estimate(Interval(gap - margin, gap + margin, LEVEL, clusters.kind, used), p_value, error)
+
+
+def combined_interval(value: float, residuals: Sequence[Sums], kind: str, level: float = LEVEL) -> Estimate:
+    """Estimate a figure that rests on independent test sets, from what each of their clusters adds to it."""
+    counts = list(map(len, residuals))
+    if min(counts) < 2:
+        return Estimate(Interval(-math.inf, math.inf, level, kind, sum(counts)), 1.0, math.inf)
+    variances = np.array([each @ each * len(each) / (len(each) - 1) for each in residuals]) + _NO_VARIANCE**2
+    error, freedom = math.sqrt(variances.sum()), _welch_freedom(variances, counts)
+    margin, p_value = error * _student_reach(freedom, level), _student_p_value(freedom, value / error)
+    return Estimate(Interval(value - margin, value + margin, level, kind, sum(counts)), p_value, error)
+
+
+def _welch_freedom(variances: Sums, counts: Sequence[int]) -> float:
+    return float(variances.sum() ** 2 / (variances**2 / (np.array(counts) - 1)).sum())
 
 
 def clusters_needed(gain: float, standard_error: float, clusters: int) -> int:

@@ -1,21 +1,19 @@
-"""How rates, intervals and tables are written in the terminal."""
+"""How rates and intervals are written."""
 
 import math
-from collections.abc import Iterable, Sequence
 
-from rich.cells import cell_len
-
-from afterword.cli.terminal import harmless, say
 from afterword.errors import counted
-from afterword.scoring.results import DiarizationScore, Score
+from afterword.scoring.results import DiarizationScore, Rated, Score
 from afterword.stats.interval import Interval
 
 _MEASURES = {"cpwer": "cp{}", "tcpwer": "tcp{}", "orcwer": "ORC-{}"}
 
 
-def measure(score: Score | DiarizationScore) -> str:
+def measure(score: Rated) -> str:
     if isinstance(score, DiarizationScore):
         return "DER"
+    if not isinstance(score, Score):
+        return "Average"
     return _MEASURES.get(score.metric, "{}").format("CER" if score.unit == "char" else "WER")
 
 
@@ -46,23 +44,3 @@ def described(interval: Interval, sign: str = "") -> str:
 
 def p_value(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
-
-
-def padded(text: str, width: int, right: bool = False) -> str:
-    fill = " " * (width - (len(text) if text.isascii() else cell_len(text)))
-    return fill + text if right else text + fill
-
-
-def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
-    """The first columns are text, and the rest figures. Nothing is cut short, however narrow the terminal."""
-    cells = [
-        [f"{cell:,}" if isinstance(cell, int) else " ".join(harmless(str(cell)).split()) for cell in row]
-        for row in (headings, *rows)
-    ]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    lines = [
-        "  ".join(padded(cell, widths[i], i >= text_columns) for i, cell in enumerate(row)).rstrip()
-        for row in cells
-    ]
-    say(lines[0], "bold")
-    print("\n".join(lines[1:]))

@@ -1,0 +1,98 @@
+"""`evaluate`."""
+
+import contextlib
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from afterword.cli import options
+from afterword.cli.presenting import check_gates, check_report, present, save_report
+from afterword.cli.scoring_options import PairOptions, ReportOptions, WordOptions, scoring_options
+from afterword.cli.terminal import ProgressBar, note
+from afterword.errors import InputError
+
+
+@options.with_groups
+def evaluate(
+    manifests: Annotated[list[Path], Argument(help="Test sets of labelled audio.", metavar="MANIFEST...")],
+    *,
+    model: Annotated[
+        list[str],
+        Option(
+            help="A recipe folder, or a model's hub name or folder. The first is the baseline.",
+            metavar="NAME",
+        ),
+    ],
+    noise: Annotated[
+        list[str] | None, Option(help="Also test with this added. May be repeated.", metavar="FILE|white")
+    ] = None,
+    snr: Annotated[
+        list[str] | None,
+        Option(help="The noise's signal-to-noise ratios. Default: 20,10,5,0.", metavar="DB,..."),
+    ] = None,
+    reverb: Annotated[
+        list[str] | None,
+        Option(
+            help="Also test in rooms: reverberation times, or an impulse response.",
+            metavar="SECONDS,...|FILE",
+        ),
+    ] = None,
+    in_distribution: Annotated[
+        str | None,
+        Option(help="The set that is like the models' training data. Default: the first.", metavar="SET"),
+    ] = None,
+    training_text: Annotated[
+        list[Path] | None,
+        Option("--training-text", "--text", help="Look for test sentences in this text.", metavar="FILE..."),
+    ] = None,
+    output: Annotated[
+        Path, Option("--output", "-o", help="Keeps the transcripts, for reuse too.", metavar="FOLDER")
+    ] = Path("afterword-evaluation"),
+    scheduler: options.Scheduler = None,
+    recognizer: options.RecognizerOptions,
+    words: WordOptions,
+    shown: ReportOptions,
+    pairs: PairOptions,
+) -> None:
+    """Test models on several sets, in noise and in rooms. Finished work is reused."""
+    from afterword.evaluation import job
+    from afterword.report.evaluations import evaluation_in_full, work_done
+
+    levels = []
+    for text in snr or ():
+        if not (numbers := _numbers(text, "db")):
+            raise InputError(f"--snr takes numbers of dB, such as 20,10,0, not {text!r}")
+        levels += numbers
+    rooms: list[float | Path] = []
+    for text in reverb or ():
+        rooms += _numbers(text, "s") if _numbers(text, "s") else [Path(text)]
+    check_report(shown.report, [*manifests, *(training_text or ())])
+    with ProgressBar() as progress:
+        result = job.evaluate(
+            manifests,
+            model,
+            output=output,
+            noise=noise or (),
+            snr=levels,
+            reverb=rooms,
+            in_distribution=in_distribution,
+            training_text=training_text or (),
+            scoring=scoring_options(words, shown, pairs=pairs),
+            columns=options.column_names(words.columns),
+            scheduler=scheduler,
+            progress=progress,
+            **recognizer.as_settings(),
+        )
+    present(result, shown, evaluation_in_full)
+    if shown.as_json:
+        note(work_done(result))
+    save_report(result, shown.report, words.keywords)
+    check_gates(result, shown, pairs, result.failures)
+
+
+def _numbers(text: str, unit: str) -> list[float]:
+    """Return none unless the text is all numbers."""
+    with contextlib.suppress(ValueError):
+        return list(map(float, text.lower().replace(unit, " ").replace(",", " ").split()))
+    return []

@@ -1,0 +1,78 @@
+"""A result's way out: to the terminal or as JSON, to a report, and into the exit status."""
+
+import itertools
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from typer import Exit
+
+from afterword.cli.scoring_options import PairOptions, ReportOptions
+from afterword.cli.terminal import note, print_json, say
+from afterword.errors import counted
+
+if TYPE_CHECKING:
+    from afterword.report.blocks import Blocks
+    from afterword.scoring.comparison import Comparison
+
+
+def present(result: Any, shown: ReportOptions, in_full: Callable[[Any], "Blocks"]) -> None:
+    from afterword.cli.drawing import draw
+    from afterword.scoring.results import Score, to_json
+
+    sets = getattr(result, "sets", [result])
+    systems = [system for each in sets for system in getattr(each, "systems", [each])]
+    if not shown.as_json:
+        draw(in_full(result))
+        for score in systems if shown.align and isinstance(systems[0], Score) else ():
+            from afterword.cli.alignments import show_alignments
+
+            if len(systems) > 1:
+                say(f"\nAlignments of {score.name}", "bold underline")
+            show_alignments(score, shown.top)
+        return
+    data = to_json(result)
+    rows = (row for each in data.get("sets", [data]) for row in each.get("systems", [each]))
+    for system, row in zip(systems, rows, strict=True):
+        if isinstance(system, Score) and shown.top is not None:
+            row["confusions"] = to_json(system.top_confusions(shown.top or sys.maxsize))
+        if isinstance(system, Score) and shown.align:
+            row["alignments"] = to_json(list(itertools.islice(system.alignments(), shown.top or None)))
+    print_json(data)
+
+
+def check_report(path: Path | None, inputs: Iterable[object]) -> None:
+    if path:
+        from afterword.report import page
+
+        page.check_report(path, inputs)
+
+
+def save_report(result: Any, path: Path | None, keywords: Path | None, private: bool = False) -> None:
+    if path:
+        from afterword.report.page import write_report
+
+        write_report(result, path, inputs=keywords or (), private=private)
+        note(f"Report: {path}")
+
+
+def check_gates(
+    result: "Comparison[Any]", shown: ReportOptions, pairs: PairOptions, unread: Sequence[str] = ()
+) -> None:
+    """Exit with 1 if a gate fails. Among several systems the first is the baseline, and is not judged."""
+    from afterword.scoring.results import headline
+
+    failures = []
+    for system in result.systems[1:] or result.systems:
+        if shown.fail_above is not None and headline(system) > shown.fail_above + 1e-12:
+            failures.append(f"{system.name} has {headline(system):.2%} errors, above {shown.fail_above:.2%}")
+    for pair in result.pairs[: len(result.systems) - 1] if pairs.fail_if_worse else ():
+        if pair.verdict == "worse":
+            failures.append(f"{pair.b} is worse than {pair.a}")
+    for failure in failures:
+        note(f"Failed: {failure}.", "red")
+    if unread:
+        note(f"{counted(len(unread), 'utterance')} could not be read, and were left out.", "red")
+    if failures or unread:
+        raise Exit(1)

@@ -1,0 +1,1 @@
+"""Several recognizers over several test sets and conditions, with one set of settings."""

@@ -1,0 +1,1 @@
+"""Results in words and tables, which the terminal and the HTML page share, and that page."""

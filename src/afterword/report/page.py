@@ -1,0 +1,169 @@
+"""The HTML report: one file that needs no network."""
+
+import base64
+import hashlib
+import importlib.resources
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jinja2
+
+from afterword.errors import InputError
+from afterword.formats.files import PathLike, as_paths, check_output, files_in, writing
+from afterword.provenance import Provenance
+from afterword.report import jobs, plots
+from afterword.report.blocks import Block, Strong, cell_text
+from afterword.report.browser import packed_alignments
+from afterword.report.comparisons import verdict_in_a_sentence
+from afterword.report.record import inputs_of, record
+from afterword.report.sections import Section, comparison_sections, evaluation_sections, filled
+from afterword.report.sweep import listed_candidates, rescored_candidates, sweep_data
+from afterword.scoring.comparison import Comparison
+from afterword.scoring.results import DiarizationScore, Score
+
+if TYPE_CHECKING:
+    from afterword.adapt.job import Adaptation
+    from afterword.evaluation.results import Evaluation
+    from afterword.fusion.candidates import Candidates
+    from afterword.rescoring.job import Rescoring
+
+MOST_ROWS, MOST_CHARACTERS = 300, 300  # of a table, and of a cell
+
+_SCRIPTS = ("page.js", "browser.js", "sweep.js")
+_SIGNATURE = b'<meta name="generator" content="Afterword">'
+
+
+class _Contents(NamedTuple):
+    verdict: Strong
+    sections: list[Section]
+    sets: Sequence[tuple[str, Sequence[Any]]]  # each with its systems' scores
+    cautions: Sequence[Block] = ()  # what must be read with the verdict
+    candidates: "Candidates | None" = None
+
+
+def write_report(
+    result: "Score | DiarizationScore | Comparison[Any] | Rescoring",
+    path: PathLike,
+    *,
+    inputs: PathLike | Iterable[PathLike] = (),
+    private: bool = False,
+) -> None:
+    """Write the page for what `score`, `compare`, `adapt_model`, `rescore_files` or `evaluate` returned.
+
+    `inputs` are further files to record the hashes of. A `private` page is readable by its owner only.
+    """
+    page, contents = Path(path), _contents(result)
+    systems = [score for _, scores in contents.sets for score in scores]
+    provenance: Provenance = getattr(result, "provenance", Provenance())
+    provenance = provenance._replace(inputs=[*provenance.inputs, *as_paths(inputs)])
+    check_report(page, inputs_of(provenance, systems))
+    words = [(name, [each for each in scores if isinstance(each, Score)]) for name, scores in contents.sets]
+    assets = importlib.resources.files(__package__) / "assets"
+    style, script = (
+        "\n".join((assets / name).read_text("utf-8") for name in names) for names in (["page.css"], _SCRIPTS)
+    )
+    parts = _template().generate(
+        contents=contents,
+        record=filled(("Record", record(provenance, systems)))[0],
+        sweep=contents.candidates and sweep_data(contents.candidates, systems[-1]),
+        alignments=packed_alignments(words, page.resolve().parent),
+        style=style,
+        script=script,
+    )
+    with writing(page, private=private) as file:
+        file.writelines(part.encode(errors="backslashreplace") for part in parts)
+
+
+def check_report(path: Path, inputs: Iterable[object]) -> None:
+    """Refuse, before any work is done, a name that the page cannot have."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError("is to be a report. End the name in .html", path)
+    check_output(path, files_in(inputs) if os.path.exists(path) else ())
+
+
+def is_report(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return _SIGNATURE in file.read(1000)
+    except OSError:
+        return False
+
+
+def _contents(result: Any) -> _Contents:
+    """Jobs are told apart by their fields, as importing them would start Numba for a plain score."""
+    if isinstance(result, Score | DiarizationScore):
+        result = Comparison((result,), ())
+    if hasattr(result, "sets"):
+        return _of_evaluation(result)
+    if hasattr(result, "recipe"):
+        return _of_adaptation(result)
+    if hasattr(result, "transcripts") and hasattr(result, "comparison"):
+        return _of_rescoring(result)
+    if not isinstance(result, Comparison):
+        raise InputError(f"there is no report for a {type(result).__name__}. Give a score, or a job's result")
+    lists = (listed_candidates(each) for each in reversed(result.systems) if isinstance(each, Score))
+    return _of_comparison(result)._replace(candidates=next(filter(None, lists), None))
+
+
+def _of_comparison(comparison: Comparison[Any], also_changed: Iterable[Block] = ()) -> _Contents:
+    sections = comparison_sections(comparison, also_changed)
+    cautions = dict.fromkeys(note for each in comparison.systems for note in each.notes)
+    return _Contents(verdict_in_a_sentence(comparison), sections, [("", comparison.systems)], list(cautions))
+
+
+def _of_adaptation(result: "Adaptation") -> _Contents:
+    contents = _of_comparison(result, jobs.false_alarms(result))
+    cautions = [*filter(None, jobs.over_beam(result)), *result.warnings, *contents.cautions]
+    cautions += _left_out(result.failures) + ([] if result.adapted else [result.notes[-1]])
+    sections = contents.sections + filled(("Recipe", jobs.tuning(result)))
+    return contents._replace(sections=sections, cautions=cautions, candidates=result.candidates)
+
+
+def _of_rescoring(result: "Rescoring") -> _Contents:
+    if not result.comparison:
+        raise InputError("a report needs the true texts. Give --reference")
+    contents = _of_comparison(result.comparison)
+    return contents._replace(
+        sections=contents.sections + filled(("Rescoring", jobs.rescoring(result))),
+        candidates=rescored_candidates(result.comparison.systems[-1], result.transcripts, result.weights),
+    )
+
+
+def _of_evaluation(result: "Evaluation") -> _Contents:
+    from afterword.report import evaluations
+
+    leaks = [block.text for block in evaluations.contamination(result) if isinstance(block, Strong)]
+    sets = [(each.name, each.systems) for each in result.sets]
+    return _Contents(
+        evaluations.verdict(result), evaluation_sections(result), sets, leaks + _left_out(result.failures)
+    )
+
+
+def _left_out(failures: Sequence[str]) -> list[str]:
+    return (
+        [f"Audio that could not be read is left out ({len(failures):,} in all): {failures[0]}"]
+        if failures
+        else []
+    )
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.globals |= {"plots": plots, "MOST_ROWS": MOST_ROWS}
+    environment.filters |= {
+        "kind": lambda block: type(block).__name__,
+        "cell": lambda cell: (
+            text if len(text := cell_text(cell)) <= MOST_CHARACTERS else text[:MOST_CHARACTERS] + "…"
+        ),
+        "digest": lambda text: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(),
+    }
+    return environment.get_template("page.html")

@@ -1,0 +1,173 @@
+"""Which parts a result's page has, in order."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from afterword.errors import counted
+from afterword.metrics.changes import changed_words
+from afterword.report import comparisons, scores
+from afterword.report.blocks import Block, Blocks, Spread, Strong
+from afterword.report.confidences import confidence_in_full
+from afterword.report.wording import measure, over
+from afterword.scoring.aligner import System
+from afterword.scoring.comparison import Comparison
+from afterword.scoring.references import References
+from afterword.scoring.results import Score
+from afterword.scoring.scorer import Scorer
+from afterword.stats.interval import choose_clusters
+from afterword.stats.resampling import resampled_ratios
+
+if TYPE_CHECKING:
+    from afterword.evaluation.results import Evaluation
+
+_WORDS_SHOWN = 15
+_SYSTEMS_IN_DETAIL = 6  # the first ones
+_LADDER_WORDS = 200_000
+
+
+class Section(NamedTuple):
+    title: str
+    blocks: list[Block]
+    parts: Sequence["Section"] = ()  # folded away
+
+
+def filled(*sections: tuple[str, Iterable[Block]]) -> list[Section]:
+    found = (Section(title, [block for block in blocks if block != ""]) for title, blocks in sections)
+    return [each for each in found if each.blocks]
+
+
+def comparison_sections(comparison: Comparison[Any], also_changed: Iterable[Block] = ()) -> list[Section]:
+    return filled(("Systems" if comparison.pairs else "Score", _systems(comparison))) + _details(
+        comparison, also_changed
+    )
+
+
+def evaluation_sections(result: "Evaluation") -> list[Section]:
+    from afterword.report import evaluations
+
+    sections = filled(
+        ("Systems", evaluations.overview(result)),
+        ("Differences", evaluations.differences(result)),
+        ("Robustness", evaluations.robustness(result)),
+        ("Noise and reverberation", evaluations.conditions(result)),
+        ("Contamination", evaluations.contamination(result)),
+    )
+    if len(result.sets) == 1:
+        return sections + _details(result.sets[0])
+    return sections + [
+        Section(each.name, [scores.systems_table(each.systems)], _details(each)) for each in result.sets
+    ]
+
+
+def _systems(comparison: Comparison[Any]) -> Blocks:
+    systems, pairs = comparison.systems, comparison.pairs
+    yield scores.systems_table(systems)
+    if not pairs:
+        yield from scores.breakdown(systems[0])
+    yield from scores.basis(systems)
+    if pairs:
+        yield comparisons.pair_table(pairs)
+    yield from comparisons.pair_in_detail(pairs[0]) if len(pairs) == 1 else comparisons.holm_note(pairs)
+
+
+def _details(comparison: Comparison[Any], also_changed: Iterable[Block] = ()) -> list[Section]:
+    words = [each for each in comparison.systems if isinstance(each, Score)]
+    return filled(
+        ("Uncertainty", _uncertainty(comparison)),
+        ("Groups", _groups(comparison, words)),
+        ("Entities", scores.entities(words) if words else ()),
+        ("Normalization", _ladder(words) if words else ()),
+        ("Fixed and broken", [*_changes(words[:_SYSTEMS_IN_DETAIL]), *also_changed]),
+        ("Confusions", _each(words, lambda score: scores.confusions(score, _WORDS_SHOWN))),
+        ("Confidence", _each(words, lambda score: score.confidence and confidence_in_full(score.confidence))),
+    )
+
+
+def _each(systems: Sequence[Score], show: Any) -> Blocks:
+    for score in systems[:_SYSTEMS_IN_DETAIL]:
+        if blocks := list(show(score) or ()):
+            yield from [Strong(str(score.name))] * (len(systems) > 1) + blocks
+
+
+def _groups(comparison: Comparison[Any], words: Sequence[Score]) -> Blocks:
+    if comparison.pairs and words:
+        yield from scores.groups_side_by_side(words)
+        yield from comparisons.pairs_by_group(comparison)
+    else:
+        yield from _each(comparison.systems, scores.groups)
+
+
+def _uncertainty(comparison: Comparison[Any]) -> Blocks:
+    """Of two systems or more, the difference of the two best."""
+    a, *others = sorted(comparison.systems, key=lambda each: each.tally.rate)[:2]
+    tops, bottoms, clusters = a.tally
+    label, line = measure(a), None
+    if others:
+        pair = next(each for each in comparison.pairs if {each.a, each.b} == {a.name, others[0].name})
+        old, new = (a, others[0]) if pair.a == a.name else (others[0], a)
+        tops = pair.difference * bottoms + (_residuals(new) - _residuals(old)) * bottoms.sum()
+        label, line = f"{label} of {pair.b} minus that of {pair.a}, points", 0
+    if clusters.size < 2:
+        return
+    piece = "utterance" if isinstance(a, Score) and a.utterances == len(tops) else "segment"
+    drawn = [(f"Drawing {over(a.interval)}", resampled_ratios(tops, bottoms, clusters))]
+    if clusters.size < len(tops):
+        by_piece = resampled_ratios(tops, bottoms, choose_clusters(None, None, len(tops)))
+        drawn.append((f"Drawing {counted(len(tops), piece)}", by_piece))
+    spreads = [float(ratios.std()) for _, ratios in drawn]
+    if min(spreads) < 1e-12:
+        return
+    yield "The test set was drawn again 2,000 times, to see how far the result moves by chance."
+    yield Spread(label, [(name, ratios.tolist()) for name, ratios in drawn], line)
+    if len(drawn) > 1:
+        yield (
+            f"Over {clusters.kind} it spreads {spreads[0] / spreads[1]:.1f} times as wide as over {piece}s. "
+            f"Errors go together within a {clusters.kind.removesuffix('s')}, "
+            f"so the intervals here are over {clusters.kind}."
+        )
+
+
+def _residuals(score: Any) -> Any:
+    return (score.tally.errors - score.tally.rate * score.tally.sizes) / score.tally.sizes.sum()
+
+
+def _ladder(systems: Sequence[Score]) -> Blocks:
+    """Each rung is a whole alignment, so a large set is sampled unless the ladder was asked for."""
+    ladders, bases = [each.ladder for each in systems], [each.basis for each in systems if each.basis]
+    step = 1
+    if not ladders[0] and len(bases) == len(systems):
+        references, options = (
+            bases[0].references,
+            replace(bases[0].options, ladder=True, keywords=(), entities={}),
+        )
+        outputs = [each.system for each in bases]
+        if systems[0].metric == "wer":
+            step = math.ceil(systems[0].reference_words * len(systems) / _LADDER_WORDS) or 1
+            rows = np.flatnonzero(np.arange(len(references.texts)) % step == 0)
+            if systems[0].aligned is None or not systems[0].aligned.lengths[rows].any():
+                return
+            references = References(
+                references.texts[::step], languages=references.languages, nist=references.nist
+            )
+            outputs = [System(each.texts[::step], nist=each.nist) for each in outputs]
+        ladders = list(map(Scorer(references, options).ladder, outputs))
+    if len(ladders[0]) > 1:
+        sampled = f" It is measured on one utterance in {step}; --ladder uses them all." if step > 1 else ""
+        yield f"The score after each step of the normalizer shows what is only a way of writing.{sampled}"
+        yield from scores.ladder(systems, ladders)
+
+
+def _changes(systems: Sequence[Score]) -> Iterator[Block]:
+    for score in systems[1:]:
+        old, new = systems[0].aligned, score.aligned
+        if old is None or new is None or systems[0].ids != score.ids:
+            continue
+        rows = [u for u, (a, b) in enumerate(zip(old.hypotheses, new.hypotheses, strict=True)) if a != b]
+        fixed, broken = changed_words((old[u] for u in rows), (new[u] for u in rows))
+        if fixed or broken:
+            yield Strong(f"From {systems[0].name} to {score.name}")
+            yield from comparisons.changes(fixed, broken, _WORDS_SHOWN)

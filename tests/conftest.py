@@ -10,6 +10,11 @@ from afterword.cli.main import main
 ROOT = Path(__file__).parent.parent
 
 
+def pytest_configure():
+    if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has a core
+        os.environ["OMP_NUM_THREADS"] = "1"
+
+
 @pytest.fixture(scope="session")
 def data():
     """The public data sets, which are not part of the repository."""
@@ -68,3 +73,31 @@ def all_is_speech(monkeypatch):
             return np.ones(-(-len(samples) // 512), np.float32)
 
     monkeypatch.setattr("afterword.models.vad._detector", Detector)
+
+
+@pytest.fixture
+def model(monkeypatch, all_is_speech):
+    from scripted_ctc import ScriptedModel
+
+    model = ScriptedModel()
+    monkeypatch.setattr("afterword.models.families.load_model", lambda *_: model)
+    monkeypatch.setattr("afterword.batch.keys.revision", lambda name: name)
+    monkeypatch.setattr("afterword.report.record.revision", lambda name, cached: name)
+    return model
+
+
+@pytest.fixture
+def manifest(tmp_path, write):
+    from helpers import write_audio
+    from scripted_ctc import ENDINGS
+
+    def manifest(name, clips, speaker=lambda i: f"s{i}", drug="metformin"):
+        rows = []
+        for i in clips:
+            audio = write_audio(tmp_path / f"{name}{i}.wav", np.sin(np.arange(1600 + i)) / 2)
+            rows.append(
+                {"audio": audio.name, "text": f"Take {drug} {ENDINGS[i % 16]}.", "speaker": speaker(i)}
+            )
+        return write(f"{name}.jsonl", rows)
+
+    return manifest

@@ -8,59 +8,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import LETTERS, speak, write_audio
+from helpers import write_audio
+from scripted_ctc import ENDINGS
 
 from afterword import AfterwordWarning, InputError, NgramModel, Phrase, Recognizer, Weights, score
 from afterword.audio.reading import read_blocks
 from afterword.lm.corpus import as_document, tokenize
 from afterword.lm.leaks import found_in
-from afterword.models.ctc import CTCModel
 from afterword.recipe import Recipe
 
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
 NOTES = "Start metformin today. Increase metformin soon. He stopped metformin."
-ENDINGS = [
-    *("alfa", "bravo", "charlie", "delta", "echo", "foxtrot", "golf", "hotel"),
-    *("india", "juliett", "kilo", "lima", "mike", "oscar", "papa", "quebec"),
-]
-
-
-class ScriptedModel(CTCModel):
-    """Hears "take metformen" and the ending that a clip's length names."""
-
-    name, labels, blank, rate, hop, can_pad = "scripted", LETTERS, 0, 16000, 320, False
-
-    class device:
-        type = "cpu"
-
-    def __init__(self):
-        self.heard = []
-
-    def log_probs(self, clips):
-        self.heard += map(len, clips)
-        unsure = {"e": 0.7, "i": 0.3}
-        return [speak(LETTERS, "take metform", unsure, "n " + ENDINGS[len(clip) % 16]) for clip in clips]
-
-
-@pytest.fixture
-def model(monkeypatch, all_is_speech):
-    model = ScriptedModel()
-    monkeypatch.setattr("afterword.models.families.load_model", lambda *_: model)
-    return model
-
-
-@pytest.fixture
-def manifest(tmp_path, write):
-    def manifest(name, clips, speaker=lambda i: f"s{i}", drug="metformin"):
-        rows = []
-        for i in clips:
-            audio = write_audio(tmp_path / f"{name}{i}.wav", np.sin(np.arange(1600 + i)) / 2)
-            rows.append(
-                {"audio": audio.name, "text": f"Take {drug} {ENDINGS[i % 16]}.", "speaker": speaker(i)}
-            )
-        return write(f"{name}.jsonl", rows)
-
-    return manifest
 
 
 @pytest.fixture

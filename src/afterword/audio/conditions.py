@@ -47,7 +47,11 @@ def _with_noise(
     noise = _recorded(whole.condition, rate) if whole.condition.file else _white(rate)
     first = int(random.integers(len(noise)))
     power, length = _power_of(audio, stamp(audio), rate, whole.start, whole.end)
-    added = _looped(noise, first, min(length, len(noise))).var() or noise.var()
+    loops, rest = divmod(length, len(noise))
+    last = _looped(noise, first, rest)
+    added = (
+        (loops and loops * len(noise) * noise.var()) + (rest and rest * last.var())
+    ) / length or noise.var()
     gain = np.float32(math.sqrt(power / added / 10 ** ((whole.condition.snr or 0) / 10)))
     first += round((utterance.start or 0) * rate) - round((whole.start or 0) * rate)
     for block in read_blocks(audio, rate, utterance.start, utterance.end):

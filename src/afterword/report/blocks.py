@@ -49,7 +49,13 @@ class Spread(NamedTuple):
     line: float | None = None
 
 
-Block: TypeAlias = str | Strong | Table | Curves | Spread
+class Beside(NamedTuple):
+    """Titled columns, which a page sets side by side where there is room."""
+
+    columns: Sequence[tuple[str, Sequence["Block"]]]
+
+
+Block: TypeAlias = str | Strong | Table | Curves | Spread | Beside
 Blocks: TypeAlias = Iterator[Block]
 
 

@@ -13,6 +13,7 @@ from afterword.scoring.comparison import Comparison, Pair
 from afterword.scoring.results import Rated, Score, headline, rate
 
 CHANGES_SHOWN = 10
+PAIR_HEADINGS = ("Difference", "Interval", "p", "Verdict")
 
 _PAIRS_IN_WORDS = 3
 _RELATIONS = {"better": "is better than", "worse": "is worse than", "undecided": "cannot be told apart from"}
@@ -88,16 +89,13 @@ def difference(pair: Pair) -> str:
     return f"{pair.difference * 100:+.2f} points ({described(pair.interval, '+')}, {p_value(pair.p_value)})"
 
 
-def pair_table(pairs: Sequence[Pair]) -> Table:
+def pair_table(pairs: Sequence[Pair], sizing: bool = True) -> Table:
     rows = [
-        [pair.b, pair.a, *pair_cells(pair), pair.sample_size.needed if pair.sample_size else ""]
+        [pair.b, pair.a, *pair_cells(pair), *[pair.sample_size.needed if pair.sample_size else ""] * sizing]
         for pair in pairs
     ]
-    needed = f"{pairs[0].interval.resampled.title()} needed"
-    return Table(["System", "Against", *PAIR_HEADINGS, needed], rows, 2, list(map(pair_mark, pairs)), 0)
-
-
-PAIR_HEADINGS = ("Difference", "Interval", "p", "Verdict")
+    needed = [f"{pairs[0].interval.resampled.title()} needed"] * sizing
+    return Table(["System", "Against", *PAIR_HEADINGS, *needed], rows, 2, list(map(pair_mark, pairs)), 0)
 
 
 def pair_cells(pair: Pair) -> list[str]:

@@ -44,7 +44,7 @@ def verdict(result: Evaluation) -> Strong:
     if len(result.sets) == 1:
         return verdict_in_a_sentence(result.sets[0])
     sentence = verdict_in_a_sentence(result)
-    return sentence._replace(text=f"Over {len(result.sets)} test sets: {sentence.text}")
+    return sentence._replace(text=f"{sentence.text} This is the mean over {len(result.sets)} test sets.")
 
 
 def work_done(result: Evaluation) -> str:

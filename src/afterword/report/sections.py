@@ -1,7 +1,7 @@
 """Which parts a result's page has, in order."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from afterword.errors import counted
 from afterword.metrics.changes import changed_words
 from afterword.report import comparisons, scores
-from afterword.report.blocks import Block, Blocks, Spread, Strong
+from afterword.report.blocks import Beside, Block, Blocks, Spread
 from afterword.report.confidences import confidence_in_full
 from afterword.report.wording import measure, over
 from afterword.scoring.aligner import System
@@ -70,7 +70,7 @@ def _systems(comparison: Comparison[Any]) -> Blocks:
         yield from scores.breakdown(systems[0])
     yield from scores.basis(systems)
     if pairs:
-        yield comparisons.pair_table(pairs)
+        yield comparisons.pair_table(pairs, sizing=len(pairs) > 1)
     yield from comparisons.pair_in_detail(pairs[0]) if len(pairs) == 1 else comparisons.holm_note(pairs)
 
 
@@ -81,16 +81,20 @@ def _details(comparison: Comparison[Any], also_changed: Iterable[Block] = ()) ->
         ("Groups", _groups(comparison, words)),
         ("Entities", scores.entities(words) if words else ()),
         ("Normalization", _ladder(words) if words else ()),
-        ("Fixed and broken", [*_changes(words[:_SYSTEMS_IN_DETAIL]), *also_changed]),
+        ("Fixed and broken", [*_beside(_changes(words[:_SYSTEMS_IN_DETAIL])), *also_changed]),
         ("Confusions", _each(words, lambda score: scores.confusions(score, _WORDS_SHOWN))),
         ("Confidence", _each(words, lambda score: score.confidence and confidence_in_full(score.confidence))),
     )
 
 
-def _each(systems: Sequence[Score], show: Any) -> Blocks:
-    for score in systems[:_SYSTEMS_IN_DETAIL]:
-        if blocks := list(show(score) or ()):
-            yield from [Strong(str(score.name))] * (len(systems) > 1) + blocks
+def _each(systems: Sequence[Score], show: Callable[[Any], Iterable[Block] | None]) -> Blocks:
+    named = ((str(each.name) if len(systems) > 1 else "", each) for each in systems[:_SYSTEMS_IN_DETAIL])
+    return _beside((name, show(score) or ()) for name, score in named)
+
+
+def _beside(columns: Iterable[tuple[str, Iterable[Block]]]) -> Blocks:
+    if shown := filled(*columns):
+        yield Beside([(each.title, each.blocks) for each in shown])
 
 
 def _groups(comparison: Comparison[Any], words: Sequence[Score]) -> Blocks:
@@ -126,7 +130,7 @@ def _uncertainty(comparison: Comparison[Any]) -> Blocks:
     if len(drawn) > 1:
         yield (
             f"Over {clusters.kind} it spreads {spreads[0] / spreads[1]:.1f} times as wide as over {piece}s. "
-            f"Errors go together within a {clusters.kind.removesuffix('s')}, "
+            f"Errors can go together within a {clusters.kind.removesuffix('s')}, "
             f"so the intervals here are over {clusters.kind}."
         )
 
@@ -161,13 +165,11 @@ def _ladder(systems: Sequence[Score]) -> Blocks:
         yield from scores.ladder(systems, ladders)
 
 
-def _changes(systems: Sequence[Score]) -> Iterator[Block]:
+def _changes(systems: Sequence[Score]) -> Iterator[tuple[str, Blocks]]:
     for score in systems[1:]:
         old, new = systems[0].aligned, score.aligned
         if old is None or new is None or systems[0].ids != score.ids:
             continue
         rows = [u for u, (a, b) in enumerate(zip(old.hypotheses, new.hypotheses, strict=True)) if a != b]
         fixed, broken = changed_words((old[u] for u in rows), (new[u] for u in rows))
-        if fixed or broken:
-            yield Strong(f"From {systems[0].name} to {score.name}")
-            yield from comparisons.changes(fixed, broken, _WORDS_SHOWN)
+        yield f"From {systems[0].name} to {score.name}", comparisons.changes(fixed, broken, _WORDS_SHOWN)

@@ -1,7 +1,7 @@
 // The alignment browser. Only one page of utterances is ever in the document.
 
-const PAGE = 20;
-const COLUMNS = 300; // of a long recording, at a time
+const PAGE = 10;
+const COLUMNS = 100; // of a long recording, at a time
 
 async function unpack(base64) {
   const text = atob(base64);

@@ -113,8 +113,9 @@ def compared(run, write, tmp_path):
 def test_a_comparison_opens_with_its_verdict_and_records_its_inputs(compared, tmp_path):
     path, _, result = compared
     text = path.read_text()
-    gain = 1 - result["systems"][1]["wer"] / result["systems"][0]["wer"]
-    assert f"<h1>new is better than old, with {gain:.1%} fewer errors.</h1>" in text
+    old, new = (each["wer"] for each in result["systems"])
+    sentence = f"new is better than old, with {1 - new / old:.1%} fewer errors: {new:.2%} against {old:.2%}."
+    assert f"<h1>{sentence}</h1>" in text
     assert headings(path) == [
         *("Systems", "Uncertainty", "Groups", "Normalization", "Fixed and broken", "Confusions"),
         *("Alignments", "Record"),
@@ -156,11 +157,43 @@ def test_searching_filtering_and_sorting(compared, visit):
     assert f"of {(new == 0).sum()} utterances" in page.text_content("#count")
     page.select_option("#filter", "All utterances")
     across_an_edit = sum(any("z w1" in lines[i] for lines in texts.values()) for i in range(45))
-    for query, count in (("Z  W1", across_an_edit), ("ward: b", 22), ("speaker: s3", 5)):
+    page.select_option("#group", "ward: b")
+    assert "of 22 utterances" in page.text_content("#count")
+    page.select_option("#group", "All")
+    for query, count in (("Z,  W1", across_an_edit), ("U4", 6)):
         page.fill("#search", query)
         page.locator("#count", has_text=f"of {count} utterances").wait_for(timeout=5000)
     page.fill("#search", "(.*")
     page.locator("#count", has_text="No utterance matches").wait_for(timeout=5000)
+
+
+@pytest.mark.parametrize(
+    ("said", "options", "queries"),
+    [
+        (
+            "Hello, Dr. Lee. I can't take 500mg.",
+            {"language": "en"},
+            ["Dr. Lee", "can’t take 500mg", "HELLO?"],
+        ),
+        ("我想去 Paris 玩", {}, ["想去", "去Paris"]),
+        ("the cat", {"unit": "char"}, ["cat", "the c"]),
+    ],
+)
+def test_a_search_finds_text_as_it_was_written(visit, tmp_path, said, options, queries):
+    aw.write_report(aw.score([said, "other"], ["x", "other"], **options), tmp_path / "r.html")
+    page = visit(tmp_path / "r.html")
+    for query in queries:
+        page.fill("#search", query)
+        page.select_option("#sort", "Id")  # which does not wait for more typing
+        assert ids_shown(page) == ["1"] and page.locator(".found").count()
+
+
+def test_files_of_one_name_get_short_names_and_lists_are_not_copied(run, write, tmp_path):
+    files = [write(f"{name}/out.txt", text) for name, text in (("r", "a b"), ("old", "a"), ("new", "a b"))]
+    run("compare", *files, "--keywords", write("k.txt", "Siobhan"), "--report", tmp_path / "r.html")
+    text = (tmp_path / "r.html").read_text()
+    assert "<h1>new/out cannot be told apart from old/out: 0.00% against 50.00%.</h1>" in text
+    assert "Siobhan" not in text
 
 
 def test_light_dark_and_the_keyboard(compared, visit):
@@ -180,6 +213,7 @@ def test_light_dark_and_the_keyboard(compared, visit):
     assert [name for name in reached if name] == [
         "theme",
         "search",
+        "group",
         "system",
         "filter",
         "sort",

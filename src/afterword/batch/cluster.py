@@ -2,9 +2,11 @@
 
 import concurrent.futures
 import contextlib
+import ctypes
 import gc
 import logging
 import os
+import platform
 import threading
 from collections.abc import Collection, Iterator
 from concurrent.futures import Future
@@ -27,6 +29,7 @@ Reply = tuple[list[Stored], list[str]]  # with the warnings of loading the model
 _CONNECT_SECONDS, _CHECK_SECONDS = 20, 5
 _LEAST_BACKLOG = 64  # shards; an adaptive cluster grows by the work that waits
 _NAMED = ("model", "lm", "phrases", "vocabulary", "neural_lm", "second_pass")
+_MALLOC_OPTIONS = {-1: 512 << 20, -2: 64 << 20, -3: 32 << 20}  # trim threshold, top pad, mmap threshold
 _KEPT = "Finished work is kept, so run again to go on"
 
 
@@ -167,5 +170,13 @@ def _load(settings: Settings, identity: str) -> Recognizer:
             "a worker has another Afterword, model, LM or phrase list than this run began with. "
             "Give all machines the same install and files"
         )
+    _keep_freed_memory()
     logging.getLogger("distributed.worker").info("Afterword loads %s", recipe.model)
     return Recognizer.of(settings, recipe)
+
+
+def _keep_freed_memory() -> None:
+    """Dask has glibc return freed memory at once, which costs a model a fifth of its time in page faults."""
+    if platform.libc_ver()[0] == "glibc" and os.environ.get("MALLOC_TRIM_THRESHOLD_") == "65536":
+        for option, size in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, size)

@@ -86,7 +86,7 @@ def adapt(
     present(result, shown, adaptation_in_full)
     for line in result.notes if shown.as_json else ():
         note(line)
-    save_report(result, report, words.keywords, private=not shown.report)
+    save_report(result, report, words.keywords, private=True)
     check_gates(result, shown, pairs, result.failures)
 
 

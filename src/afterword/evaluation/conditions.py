@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import InputError, needs_extra
-from afterword.evaluation.naming import short_names
 from afterword.formats.files import PathLike
+from afterword.formats.short_names import short_names
 from afterword.records import WHITE_NOISE, Condition, Degradation, Utterance, Utterances
 
 USUAL_SNRS = (20.0, 10.0, 5.0, 0.0)

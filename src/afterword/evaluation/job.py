@@ -15,11 +15,11 @@ from afterword.batch.shards import Job
 from afterword.batch.store import Store, check_folder
 from afterword.errors import InputError, some, warn
 from afterword.evaluation.conditions import Degraded, as_items, named_conditions
-from afterword.evaluation.naming import file_names, short_names
 from afterword.evaluation.results import Evaluation
 from afterword.evaluation.sets import CLEAN, Heard, LabelledSet
 from afterword.evaluation.summary import as_csv, summarize
 from afterword.formats.files import PathLike, as_paths
+from afterword.formats.short_names import file_names, short_names
 from afterword.formats.transcripts import manifest_lines, write_lines
 from afterword.lm.corpus import read_corpus
 from afterword.progress import Progress

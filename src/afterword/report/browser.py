@@ -6,12 +6,13 @@ import json
 import os
 import urllib.parse
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import regex
 
 from afterword.formats.manifest import find_columns, locate
 from afterword.formats.scored.joining import Group
@@ -19,14 +20,13 @@ from afterword.metrics.alignment import DELETE
 from afterword.metrics.corpus import Alignments
 from afterword.scoring.references import NO_VALUE, label
 from afterword.scoring.results import Score
-from afterword.text.markup import SKIPPED
 
 MOST_PACKED, MOST_UNPACKED = 20_000_000, 60_000_000  # bytes: for the file's size, and the time to open it
 
 _SIGNS = "=-+"  # by kind of edit
+_SPELLED_FROM = 500_000  # characters of each side
+_EDGES = regex.compile(r"^\p{P}+|\p{P}+$")
 _BYTES_PER_EDIT, _BYTES_PER_ROW = 10, 60
-
-Rows = NDArray[np.intp]
 
 
 def packed_alignments(sets: Sequence[tuple[str, Sequence[Score]]], folder: Path) -> str | None:
@@ -72,7 +72,7 @@ class _View:
             {
                 "name": score.name or "system",
                 "errors": errors[rows].tolist(),
-                "edits": _edits(aligned, rows),
+                "edits": spelled_edits(aligned, kept),
                 # With alternatives, systems can be held to different words.
                 "references": {
                     i: own for i, u in enumerate(kept) if (own := aligned.references[u]) != references[i]
@@ -84,7 +84,8 @@ class _View:
             "name": self._name,
             "total": len(self.sizes),
             "unit": "character" if first.unit == "char" else "word",
-            "skipped": SKIPPED,
+            "unspaced": first.unit != "word",
+            "spellings": self._spellings,
             "ids": [first.ids[u] if first.ids else str(u + 1) for u in kept],
             "words": self._aligned[0].lengths[rows].tolist(),
             "references": references,
@@ -92,6 +93,20 @@ class _View:
             "labels": self._labels(kept),
             "audio": self._audio(kept),
         }
+
+    @functools.cached_property
+    def _spellings(self) -> list[tuple[str, str]]:
+        """What the normalizer makes of words such as "can't", so that a search for them finds something."""
+        if not (bases := [each.basis for each in self._systems if each.basis]):
+            return []
+        sides = (
+            " ".join(side.texts)[:_SPELLED_FROM]
+            for side in (bases[0].references, *(each.system for each in bases[:3]))
+        )
+        words = sorted({_EDGES.sub("", word) for word in set(" ".join(sides).split())} - {""})
+        tokenizer = replace(bases[0].options.tokenizer(bases[0].references.languages), unit="word")
+        pairs = zip(map(str.lower, words), (" ".join(each).lower() for each in tokenizer(words)), strict=True)
+        return [(word, scored) for word, scored in pairs if word != scored and word.isprintable()]
 
     def _labels(self, rows: Sequence[int]) -> dict[str, list[str]]:
         basis = self._systems[0].basis
@@ -133,11 +148,11 @@ def _folder_url(folder: str, page_folder: Path) -> str:
     return f"./{urllib.parse.quote(os.fsencode(Path(os.path.relpath(place, page_folder)).as_posix()))}/"
 
 
-def _edits(aligned: Alignments, rows: Rows) -> list[str]:
+def spelled_edits(aligned: Alignments, rows: Iterable[int]) -> list[str]:
     """Spell each utterance's edits, such as "0+so 3=their 7-": a place in the reference, a sign, a word."""
     kinds, places, theirs = aligned.edits.T[1:].tolist()
     firsts, hypotheses, lines = aligned.first_edits, aligned.hypotheses, []
-    for u in rows.tolist():
+    for u in rows:
         words = hypotheses[u].split() if firsts[u] < firsts[u + 1] else ()
         spelled = [
             f"{places[e]}{_SIGNS[kinds[e]]}{'' if kinds[e] == DELETE else words[theirs[e]]}"

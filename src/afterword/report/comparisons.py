@@ -34,7 +34,14 @@ def verdict_in_a_sentence(comparison: Comparison[Any]) -> Strong:
     """Of several systems, say how the best one stands."""
     systems = comparison.systems
     if len(systems) == 2:
-        return Strong(_relation(comparison.pairs[0]), comparison.verdict)
+        pair = comparison.pairs[0]
+        old, new = (percent(headline(each)) for each in systems)
+        relation = (
+            f"{pair.b} {_RELATIONS[pair.verdict]} {pair.a}"
+            if pair.verdict == "undecided"
+            else _relation(pair)[:-1]
+        )
+        return Strong(f"{relation}: {new} against {old}.", pair.verdict)
     best: Rated = min(systems, key=headline)
     kind = measure(best).replace("Average", "average error rate")
     if len(systems) == 1:

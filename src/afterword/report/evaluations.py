@@ -86,13 +86,14 @@ def differences(result: Evaluation) -> Blocks:
         return
     yield ""
     if len(result.sets) == 1:
-        yield pair_table(result.pairs)
+        yield pair_table(result.pairs, sizing=False)
     else:
         named = [*((each.name, each.pairs) for each in result.sets), ("Macro average", result.pairs)]
         cells = [("" if i else name, pair) for name, pairs in named for i, pair in enumerate(pairs)]
         rows = [[name, pair.b, pair.a, *pair_cells(pair)] for name, pair in cells]
         marks = [pair_mark(pair) for _, pair in cells]
         yield Table(["Test set", "System", "Against", *PAIR_HEADINGS], rows, 3, marks, 0)
+    yield "Differences are in points."
     yield from filter(None, holm_note(result.pairs))
     yield from filter(None, dict.fromkeys(pair.note for pair in result.pairs))
 

@@ -5,6 +5,7 @@ import hashlib
 import importlib.resources
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,6 +13,7 @@ import jinja2
 
 from afterword.errors import InputError
 from afterword.formats.files import PathLike, as_paths, check_output, files_in, writing
+from afterword.formats.short_names import short_names
 from afterword.provenance import Provenance
 from afterword.report import jobs, plots
 from afterword.report.blocks import Block, Strong, cell_text
@@ -22,6 +24,7 @@ from afterword.report.sections import Section, comparison_sections, evaluation_s
 from afterword.report.sweep import listed_candidates, rescored_candidates, sweep_data
 from afterword.scoring.comparison import Comparison
 from afterword.scoring.results import DiarizationScore, Score
+from afterword.text.markup import SKIPPED
 
 if TYPE_CHECKING:
     from afterword.adapt.job import Adaptation
@@ -103,8 +106,21 @@ def _contents(result: Any) -> _Contents:
         return _of_rescoring(result)
     if not isinstance(result, Comparison):
         raise InputError(f"there is no report for a {type(result).__name__}. Give a score, or a job's result")
+    result = _with_short_names(result)
     lists = (listed_candidates(each) for each in reversed(result.systems) if isinstance(each, Score))
     return _of_comparison(result)._replace(candidates=next(filter(None, lists), None))
+
+
+def _with_short_names(comparison: Comparison[Any]) -> Comparison[Any]:
+    """Files of one name are known by their whole paths, which would push the figures off the page."""
+    systems = comparison.systems
+    if not all(each.inputs and each.name == str(each.inputs[-1]) for each in systems):
+        return comparison
+    names = dict(
+        zip((each.name for each in systems), short_names([each.inputs[-1] for each in systems]), strict=True)
+    )
+    pairs = (replace(pair, a=names[pair.a], b=names[pair.b]) for pair in comparison.pairs)
+    return Comparison(tuple(replace(each, name=names[each.name]) for each in systems), tuple(pairs))
 
 
 def _of_comparison(comparison: Comparison[Any], also_changed: Iterable[Block] = ()) -> _Contents:
@@ -116,7 +132,10 @@ def _of_comparison(comparison: Comparison[Any], also_changed: Iterable[Block] = 
 def _of_adaptation(result: "Adaptation") -> _Contents:
     contents = _of_comparison(result, jobs.false_alarms(result))
     cautions = [*filter(None, jobs.over_beam(result)), *result.warnings, *contents.cautions]
-    cautions += _left_out(result.failures) + ([] if result.adapted else [result.notes[-1]])
+    cautions += _left_out(result.failures)
+    if not result.adapted:
+        contents = contents._replace(verdict=Strong(result.notes[-1], "undecided"))
+        cautions[:0] = result.notes[:-1]
     sections = contents.sections + filled(("Recipe", jobs.tuning(result)))
     return contents._replace(sections=sections, cautions=cautions, candidates=result.candidates)
 
@@ -158,7 +177,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.globals |= {"plots": plots, "MOST_ROWS": MOST_ROWS}
+    environment.globals |= {"SKIPPED": SKIPPED, "plots": plots, "MOST_ROWS": MOST_ROWS}
     environment.filters |= {
         "kind": lambda block: type(block).__name__,
         "cell": lambda cell: (

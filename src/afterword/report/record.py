@@ -17,7 +17,7 @@ from afterword.report.blocks import Blocks, Table
 from afterword.scoring.results import DiarizationScore, Score
 
 _LIBRARIES = ("numpy", "scipy", "rapidfuzz", "numba")
-_LONGEST_LIST = 12
+_CONFIDENTIAL = ("keywords", "entities", "phrases", "vocabulary", "prompt")
 
 
 def record(provenance: Provenance, systems: Sequence[Score | DiarizationScore]) -> Blocks:
@@ -26,7 +26,8 @@ def record(provenance: Provenance, systems: Sequence[Score | DiarizationScore]) 
     now = datetime.datetime.now(datetime.UTC)
     yield f"Written on {now:%Y-%m-%d at %H:%M} UTC with {', '.join(map(' '.join, versions.items()))}."
     settings = {
-        name: _shown(x) for name, x in (_scoring_settings(systems) | dict(provenance.settings)).items()
+        name: _shown(_hidden(name, x))
+        for name, x in (_scoring_settings(systems) | dict(provenance.settings)).items()
     }
     yield Table(["Setting", "Value"], [row for row in settings.items() if row[1]], 2)
     hashes = [(str(path), sha256_of(path) or "unreadable") for path in inputs_of(provenance, systems)]
@@ -68,7 +69,7 @@ def _scoring_settings(systems: Sequence[Score | DiarizationScore]) -> dict[str, 
 
 
 def _shown(value: object) -> str:
-    """Settings that are off come out empty, and long lists as their hash."""
+    """Settings that are off come out empty."""
     if value is None or isinstance(value, bool):
         return "yes" if value else ""
     if isinstance(value, str | os.PathLike | int | float):
@@ -77,12 +78,15 @@ def _shown(value: object) -> str:
         value = vars(value)
     if isinstance(value, Mapping):
         value = [f"{name} {shown}" for name, each in value.items() if (shown := _shown(each))]
-    if not isinstance(value, Iterable):
-        return str(value)
-    items = list(map(_shown, value))
-    if len(items) > _LONGEST_LIST:
-        return f"{len(items):,} entries, SHA-256 {_hash(items)}"
-    return ", ".join(filter(None, items))
+    return ", ".join(filter(None, map(_shown, value))) if isinstance(value, Iterable) else str(value)
+
+
+def _hidden(name: str, value: object) -> object:
+    """Lists and prompts can name people who are not in the test set."""
+    is_file = isinstance(value, os.PathLike) or (isinstance(value, str) and name != "prompt")
+    if name not in _CONFIDENTIAL or is_file or not (shown := _shown(value)):
+        return value
+    return f"SHA-256 {_hash([shown])}"
 
 
 def _hash(lines: Iterable[str]) -> str:

@@ -1,6 +1,5 @@
 """Which parts a result's page has, in order."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 
 from afterword.errors import counted
 from afterword.metrics.changes import changed_words
+from afterword.metrics.corpus import Alignments
 from afterword.report import comparisons, scores
 from afterword.report.blocks import Beside, Block, Blocks, Spread
 from afterword.report.confidences import confidence_in_full
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 _WORDS_SHOWN = 15
 _SYSTEMS_IN_DETAIL = 6  # the first ones
-_LADDER_WORDS = 200_000
+_LADDER_WORDS = 300_000
+_WIDER = 1.15
 
 
 class Section(NamedTuple):
@@ -70,8 +71,12 @@ def _systems(comparison: Comparison[Any]) -> Blocks:
         yield from scores.breakdown(systems[0])
     yield from scores.basis(systems)
     if pairs:
-        yield comparisons.pair_table(pairs, sizing=len(pairs) > 1)
-    yield from comparisons.pair_in_detail(pairs[0]) if len(pairs) == 1 else comparisons.holm_note(pairs)
+        yield comparisons.pair_table(pairs, sizing=False)
+    if len(pairs) == 1:
+        yield from comparisons.pair_in_detail(pairs[0])
+    elif pairs:
+        yield f"Differences are in points, and intervals are over {over(pairs[0].interval)}."
+        yield from comparisons.holm_note(pairs)
 
 
 def _details(comparison: Comparison[Any], also_changed: Iterable[Block] = ()) -> list[Section]:
@@ -79,7 +84,7 @@ def _details(comparison: Comparison[Any], also_changed: Iterable[Block] = ()) ->
     return filled(
         ("Uncertainty", _uncertainty(comparison)),
         ("Groups", _groups(comparison, words)),
-        ("Entities", scores.entities(words) if words else ()),
+        ("Entities", _entities(words) if words else ()),
         ("Normalization", _ladder(words) if words else ()),
         ("Fixed and broken", [*_beside(_changes(words[:_SYSTEMS_IN_DETAIL])), *also_changed]),
         ("Confusions", _each(words, lambda score: scores.confusions(score, _WORDS_SHOWN))),
@@ -128,10 +133,11 @@ def _uncertainty(comparison: Comparison[Any]) -> Blocks:
     yield "The test set was drawn again 2,000 times, to see how far the result moves by chance."
     yield Spread(label, [(name, ratios.tolist()) for name, ratios in drawn], line)
     if len(drawn) > 1:
+        ratio, kind = spreads[0] / spreads[1], clusters.kind
+        why = f"These {kind} differ" if ratio > _WIDER else f"Other {kind} could differ more than these"
         yield (
-            f"Over {clusters.kind} it spreads {spreads[0] / spreads[1]:.1f} times as wide as over {piece}s. "
-            f"Errors can go together within a {clusters.kind.removesuffix('s')}, "
-            f"so the intervals here are over {clusters.kind}."
+            f"Over {kind} it spreads {ratio:.1f} times as wide as over {piece}s. "
+            f"{why}, so the intervals here are over {kind}."
         )
 
 
@@ -142,34 +148,50 @@ def _residuals(score: Any) -> Any:
 def _ladder(systems: Sequence[Score]) -> Blocks:
     """Each rung is a whole alignment, so a large set is sampled unless the ladder was asked for."""
     ladders, bases = [each.ladder for each in systems], [each.basis for each in systems if each.basis]
-    step = 1
-    if not ladders[0] and len(bases) == len(systems):
-        references, options = (
-            bases[0].references,
-            replace(bases[0].options, ladder=True, keywords=(), entities={}),
-        )
-        outputs = [each.system for each in bases]
+    intro = "The score after each step of the normalizer shows what is only a way of writing."
+    if not ladders[0] and len(bases) == len(systems) and (aligned := systems[0].aligned):
+        references, outputs = bases[0].references, [each.system for each in bases]
         if systems[0].metric == "wer":
-            step = math.ceil(systems[0].reference_words * len(systems) / _LADDER_WORDS) or 1
-            rows = np.flatnonzero(np.arange(len(references.texts)) % step == 0)
-            if systems[0].aligned is None or not systems[0].aligned.lengths[rows].any():
-                return
-            references = References(
-                references.texts[::step], languages=references.languages, nist=references.nist
-            )
-            outputs = [System(each.texts[::step], nist=each.nist) for each in outputs]
+            order = np.random.default_rng(0).permutation(len(aligned))
+            before = aligned.lengths[order].cumsum() - aligned.lengths[order]
+            rows = order[before * len(systems) < _LADDER_WORDS].tolist()
+            if len(rows) < len(aligned):
+                intro += (
+                    f" This is a sample of {counted(len(rows), 'utterance')}, so it does not end at the "
+                    "rates above. --ladder uses them all."
+                )
+            texts = [references.texts[u] for u in rows]
+            references = References(texts, languages=references.languages, nist=references.nist)
+            outputs = [System([each.texts[u] for u in rows], nist=each.nist) for each in outputs]
+        options = replace(bases[0].options, ladder=True, keywords=(), entities={})
         ladders = list(map(Scorer(references, options).ladder, outputs))
     if len(ladders[0]) > 1:
-        sampled = f" It is measured on one utterance in {step}; --ladder uses them all." if step > 1 else ""
-        yield f"The score after each step of the normalizer shows what is only a way of writing.{sampled}"
+        yield intro
         yield from scores.ladder(systems, ladders)
+
+
+def _entities(systems: Sequence[Score]) -> Blocks:
+    if systems[0].entities:
+        yield "Recall: the share of each type that came out right."
+        yield from scores.entities(systems)
 
 
 def _changes(systems: Sequence[Score]) -> Iterator[tuple[str, Blocks]]:
     for score in systems[1:]:
         old, new = systems[0].aligned, score.aligned
-        if old is None or new is None or systems[0].ids != score.ids:
-            continue
-        rows = [u for u, (a, b) in enumerate(zip(old.hypotheses, new.hypotheses, strict=True)) if a != b]
-        fixed, broken = changed_words((old[u] for u in rows), (new[u] for u in rows))
-        yield f"From {systems[0].name} to {score.name}", comparisons.changes(fixed, broken, _WORDS_SHOWN)
+        if old and new and systems[0].ids == score.ids:
+            yield f"From {systems[0].name} to {score.name}", _changed(old, new)
+
+
+def _changed(old: Alignments, new: Alignments) -> Blocks:
+    rows = [u for u, (a, b) in enumerate(zip(old.hypotheses, new.hypotheses, strict=True)) if a != b]
+    fixed, broken = changed_words((old[u] for u in rows), (new[u] for u in rows))
+    if fixed or broken:
+        change = new.counts.sum(1) - old.counts.sum(1)
+        fell, rose = (
+            f"by {abs(int(change[side].sum())):,} in {counted(int(side.sum()), 'utterance')}"
+            for side in (change < 0, change > 0)
+        )
+        yield f"Errors fell {fell}, and rose {rose}."
+        yield "Below, a run of extra words counts as one, and not at all among other errors."
+        yield from comparisons.changes(fixed, broken, _WORDS_SHOWN)

@@ -11,12 +11,14 @@ from afterword.errors import InputError
 from afterword.formats.nbest import listed_hypothesis
 from afterword.fusion.candidates import Candidates
 from afterword.fusion.weights import WEIGHED, Weights
+from afterword.metrics.alignment import Rules
+from afterword.metrics.corpus import Alignments, align_pair
 from afterword.metrics.counts import ErrorCounter
 from afterword.records import Scores, Transcript
+from afterword.report.browser import spelled_edits
 from afterword.report.wording import measure
 from afterword.scoring.results import Score
 from afterword.scoring.scorer import Basis
-from afterword.text.markup import as_written
 
 _MOST_TEXTS, _MOST_IN_A_LIST = 30_000, 100
 _MOST_WORDS = 600_000  # in all texts, which have to be aligned
@@ -64,7 +66,7 @@ def listed_candidates(score: Score) -> Candidates | None:
         [score.basis.references.texts[u] for u in rows],
         [[(each.text, each.scores) for each in listed] for listed in found],
         Weights(**dict(zip(WEIGHED, weights.round(3).tolist(), strict=True))),
-        f"the lists of {score.name}",
+        str(score.name or "the system"),
     )
 
 
@@ -82,7 +84,8 @@ def sweep_data(candidates: Candidates, score: Score) -> dict[str, Any] | None:
     }
     curve = next((name for name in _LMS if name in weights), None)
     references = [candidates.references[u] for u in rows]
-    counter = ErrorCounter(references, basis.options.tokenizer(basis.references.languages))
+    tokenizer = basis.options.tokenizer(basis.references.languages)
+    counter = ErrorCounter(references, tokenizer)
     if not (curve and counter.lengths.any()):
         return None
     made = iter(counter.of([(i, text) for i, listed in enumerate(lists) for text, _ in listed]))
@@ -97,8 +100,11 @@ def sweep_data(candidates: Candidates, score: Score) -> dict[str, Any] | None:
     column = list(weights).index(curve)
     short = [i for i, words in enumerate(counter.lengths.tolist()) if words <= _LONGEST_SAMPLE]
     for i in sorted(short, key=lambda i: -_sway(packed[i], column, weights[curve]))[:_SAMPLES]:
-        shown = {"id": candidates.ids[rows[i]], "reference": as_written(references[i])}
-        packed[i] |= shown | {"texts": [text[:1000] for text, _ in lists[i]]}
+        said = tokenizer.lines([references[i]])
+        written = tokenizer.for_hypotheses.lines([text for text, _ in lists[i]]).split("\n")
+        aligned = Alignments.of([align_pair(said, text, Rules()) for text in written])
+        edits = spelled_edits(aligned, range(len(aligned)))
+        packed[i] |= {"id": candidates.ids[rows[i]], "references": aligned.references, "edits": edits}
     return {
         "weights": weights,
         "curve": curve,

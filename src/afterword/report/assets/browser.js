@@ -1,7 +1,9 @@
 // The alignment browser. Only one page of utterances is ever in the document.
 
 const PAGE = 10;
+const GROUPS = 1000; // of a column, to choose from
 const COLUMNS = 100; // of a long recording, at a time
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}\p{sc=Tibetan}ー]\p{M}*/gu;
 
 async function unpack(base64) {
   const text = atob(base64);
@@ -41,6 +43,8 @@ function columnsOf(reference, systems, row) {
   return columns;
 }
 
+const written = ([text, kind]) => (kind === "del" ? "—" : (kind === "ins" ? "+" : "") + text.replaceAll(document.body.dataset.skipped, ""));
+
 const referenceOf = (set, system, row) => system.references[row] ?? set.references[row];
 
 function hypothesisOf(set, system, row) {
@@ -54,9 +58,19 @@ function hypothesisOf(set, system, row) {
 
 const labelsOf = (set, row) => Object.entries(set.labels).map(([name, values]) => `${name}: ${values[row]}`);
 
-function matches(set, row, query, parts) {
+// What was typed, as units: just so, and as the normalizer would have written it.
+function queriesOf(set, typed) {
+  set.respelled ??= new Map(set.spellings);
+  const bare = (word) => word.replaceAll("’", "'").replace(/^\p{P}+|\p{P}+$/gu, "");
+  const scored = wordsOf(typed).map((word) => set.respelled.get(bare(word)) ?? bare(word).replace(/\p{Pd}/gu, " "));
+  const spaced = (text) => (set.unspaced ? text.replace(set.unit === "character" ? /\S\p{M}*/gu : UNSPACED, " $& ") : text);
+  return [...new Set([typed, scored.join(" ")].map((text) => wordsOf(spaced(text)).join(" ")))].filter(Boolean).map(wordsOf);
+}
+
+function matches(set, row, parts) {
+  const query = parts.join(" ");
   set.searched ??= [];
-  set.searched[row] ??= [set.ids[row], ...labelsOf(set, row), wordsOf(set.references[row]).join(" ")].join("\n").toLowerCase();
+  set.searched[row] ??= wordsOf(set.references[row]).join(" ").toLowerCase();
   const known = set.searched[row];
   if (known.includes(query)) return true;
   return set.systems.some((system) => {
@@ -70,7 +84,7 @@ function startBrowser(sets) {
   const ruler = document.createElement("canvas").getContext("2d");
   ruler.font = "bold 13px ui-monospace, monospace";
   const space = ruler.measureText("0").width;
-  let set, rows, query, page;
+  let set, rows, queries, page;
 
   const errors = (row) => set.systems[byId("system").value].errors[row];
   const change = (row) => errors(row) - set.systems[0].errors[row];
@@ -103,18 +117,30 @@ function startBrowser(sets) {
 
   function chooseSet() {
     set = sets[byId("set").value];
-    const isPaired = set.systems.length > 1;
+    const groups = Object.entries(set.labels).flatMap(([name, values]) =>
+      [...new Set(values)].sort(byName).slice(0, GROUPS).map((value) => `${name}: ${value}`),
+    );
+    offer("group", ["All", ...groups]);
     offer("system", set.systems.map((system) => system.name), true);
+    chooseSystem();
+  }
+
+  function chooseSystem() {
+    const isPaired = byId("system").value > 0;
     offer("filter", Object.keys({ ...filters, ...(isPaired && pairFilters) }));
     offer("sort", Object.keys({ ...sorts, ...(isPaired && pairSorts) }));
     select();
   }
 
   function select() {
-    query = wordsOf(byId("search").value.normalize().toLowerCase()).join(" ");
-    const parts = query.split(" ");
+    const typed = byId("search").value.normalize().toLowerCase().trim();
+    const group = byId("group").value;
+    queries = queriesOf(set, typed);
+    const isFound = (row) =>
+      set.ids[row].toLowerCase().includes(typed) || queries.some((parts) => matches(set, row, parts));
+    const isInGroup = (row) => group === "All" || labelsOf(set, row).includes(group);
     const isWanted = { ...filters, ...pairFilters }[byId("filter").value];
-    rows = [...set.ids.keys()].filter((row) => isWanted(row) && (!query || matches(set, row, query, parts)));
+    rows = [...set.ids.keys()].filter((row) => isWanted(row) && isInGroup(row) && (!typed || isFound(row)));
     rows.sort({ ...sorts, ...pairSorts }[byId("sort").value]);
     page = 0;
     show();
@@ -124,7 +150,7 @@ function startBrowser(sets) {
     const shown = rows.slice(page * PAGE, (page + 1) * PAGE);
     const range = `${(page * PAGE + 1).toLocaleString("en")} to ${(page * PAGE + shown.length).toLocaleString("en")}`;
     const held = ` This report holds the ${set.ids.length.toLocaleString("en")} of ${counted(set.total, "utterance")} with the most errors.`;
-    const found = shown.length ? `${range} of ${counted(rows.length, "utterance")}.` : "No utterance matches.";
+    const found = shown.length ? `${range} of ${counted(rows.length, "utterance")}.` : "No utterance matches. The text is searched as it was scored, after normalizing.";
     byId("count").textContent = found + (set.ids.length < set.total ? held : "");
     byId("rows").replaceChildren(...shown.map(card));
     byId("previous").setAttribute("aria-disabled", page === 0);
@@ -138,7 +164,13 @@ function startBrowser(sets) {
     if (set.audio[row]) {
       const audio = make("audio", { controls: "", preload: "none", src: set.audio[row], "aria-label": `Play ${set.ids[row]}` });
       audio.addEventListener("error", () => audio.replaceWith(make("span", { class: "note" }, "The audio has moved, or this browser cannot play it.")));
-      audio.addEventListener("play", () => document.querySelectorAll("audio").forEach((other) => other !== audio && other.pause()));
+      // A browser keeps to a segment only the first time that it plays.
+      const [start = 0, end = Infinity] = set.audio[row].split("#t=")[1]?.split(",").map(Number) ?? [];
+      audio.addEventListener("timeupdate", () => audio.currentTime >= end && audio.pause());
+      audio.addEventListener("play", () => {
+        if (audio.currentTime < start || audio.currentTime >= end) audio.currentTime = start;
+        document.querySelectorAll("audio").forEach((other) => other !== audio && other.pause());
+      });
       head.append(audio);
     }
     const references = new Set(set.systems.map((system) => referenceOf(set, system, row)));
@@ -149,19 +181,25 @@ function startBrowser(sets) {
   function alignment(reference, systems, row) {
     const columns = columnsOf(reference, systems, row);
     const names = ["reference", ...systems.map((system) => system.name)];
-    const parts = query ? query.split(" ") : [];
-    const holds = (text, part) => text.toLowerCase().includes(part);
-    const isFound = (text) => parts.length === 1 ? holds(text, query) : parts.includes(text.toLowerCase());
-    const startsMatch = (_, i) => parts.every((part, k) => columns[i + k]?.some(([text]) => holds(text, part)));
-    const written = ([text, kind]) => (kind === "del" ? "—" : (kind === "ins" ? "+" : "") + text.replaceAll(set.skipped, ""));
+    const lastParts = names.map((name) => name.split("/").pop() || name);
+    const labels = new Set(lastParts).size === names.length ? lastParts : names;
+    const found = new Map(); // cell -> the column where its match starts
+    for (const [line, parts] of names.flatMap((_, line) => queries.map((parts) => [line, parts]))) {
+      const filled = [...columns.keys()].filter((i) => columns[i][line][0]);
+      filled.forEach((first, n) => {
+        const cells = parts.map((_, k) => columns[filled[n + k]]?.[line]);
+        if (cells.every((cell, k) => cell?.[0].toLowerCase().includes(parts[k]))) cells.forEach((cell) => found.set(cell, first));
+      });
+    }
+    const hits = [...new Set(found.values())].sort((a, b) => a - b);
     const direction = /^\P{L}*[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Thaana}\p{sc=Syriac}]/u.test(reference) ? "rtl" : "ltr";
     const room = byId("rows").clientWidth - 32 - space * (innerWidth > 704 ? 22 : 8);
     const box = make("div", { tabindex: -1 });
 
     function table(line) {
-      const cell = (each) => make("td", { class: each[1] + (isFound(each[0]) ? " found" : "") }, written(each));
+      const cell = (each) => make("td", { class: each[1] + (found.has(each) ? " found" : "") }, written(each));
       const tableRows = names.map((name, i) =>
-        make("tr", {}, make("th", { scope: "row", title: name }, name.split("/").pop() || name), ...line.map((column) => cell(column[i]))),
+        make("tr", {}, make("th", { scope: "row", title: name }, labels[i]), ...line.map((column) => cell(column[i]))),
       );
       return make("table", { class: "words", dir: direction }, ...tableRows);
     }
@@ -189,11 +227,13 @@ function startBrowser(sets) {
       const steps = [];
       if (first > 0) steps.push(step("Earlier", Math.max(0, first - COLUMNS)), " ");
       if (first + COLUMNS < columns.length) steps.push(step("Later", first + COLUMNS), " ");
+      const ahead = hits.filter((hit) => hit >= first + COLUMNS);
+      if (ahead.length) steps.push(step(`Next match (${ahead.length} more)`, ahead[0] - 20), " ");
       const place = `${Math.round((100 * first) / columns.length)}% of the way through`;
       box.replaceChildren(...lines.map(table), ...(steps.length ? [make("p", { class: "note" }, ...steps, place)] : []));
     }
 
-    showFrom(columns.length > COLUMNS && query ? Math.max(0, columns.findIndex(startsMatch) - 20) : 0);
+    showFrom(hits[0] >= COLUMNS ? hits[0] - 20 : 0);
     return box;
   }
 
@@ -215,7 +255,8 @@ function startBrowser(sets) {
   }
   byId("controls").addEventListener("submit", (event) => event.preventDefault());
   byId("search").addEventListener("input", afterPause(select));
-  for (const id of ["system", "filter", "sort"]) byId(id).addEventListener("change", select);
+  for (const id of ["group", "filter", "sort"]) byId(id).addEventListener("change", select);
+  byId("system").addEventListener("change", chooseSystem);
   byId("set").addEventListener("change", chooseSet);
   let width = innerWidth;
   addEventListener("resize", afterPause(() => width !== (width = innerWidth) && show()));

@@ -3,7 +3,7 @@
 function startSweep({ weights: inUse, curve, measure, words, lists }) {
   const names = Object.keys(inUse);
   const weights = { ...inUse };
-  const samples = lists.filter((list) => list.texts);
+  const samples = lists.filter((list) => list.edits);
   const percent = (rate) => `${(100 * rate).toFixed(2)}%`;
   let shown = 3;
 
@@ -63,18 +63,17 @@ function startSweep({ weights: inUse, curve, measure, words, lists }) {
   function listCard(list) {
     const totals = totalsOf(list, weights);
     const order = [...totals.keys()].sort((a, b) => totals[b] - totals[a]).slice(0, 4);
-    const folded = (word) => word.toLowerCase().replace(/[^\p{L}\p{M}\p{N}']/gu, "");
-    const said = new Set(wordsOf(list.reference).map(folded));
-    const marked = (text) => wordsOf(text).flatMap((word) => [said.has(folded(word)) ? word : make("span", { class: "sub" }, word), " "]);
+    const marked = (i) =>
+      columnsOf(list.references[i], [list], i).flatMap(([, cell]) => [make("span", { class: cell[1] === "same" ? "" : cell[1] }, written(cell)), " "]);
     const row = (i, rank) =>
       make(
         "tr",
         { class: rank ? "" : "chosen" },
         make("td", { class: "number" }, rank ? (totals[i] - totals[order[0]]).toFixed(2) : "best"),
         make("td", { class: "number" }, counted(list.errors[i], "error")),
-        make("td", { dir: "auto" }, ...marked(list.texts[i])),
+        make("td", { dir: "auto" }, ...marked(i)),
       );
-    const truth = make("tr", {}, make("th", { colspan: 2, scope: "row" }, "reference"), make("td", { dir: "auto" }, list.reference));
+    const truth = make("tr", {}, make("th", { colspan: 2, scope: "row" }, "reference"), make("td", { dir: "auto" }, written([list.references[0]])));
     return make("article", {}, make("div", {}, make("h3", {}, list.id)), make("table", {}, truth, ...order.map(row)));
   }
 

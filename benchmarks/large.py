@@ -22,7 +22,8 @@ start = time.perf_counter()
 sources = Sources(sys.argv[1])
 checked = time.perf_counter()
 for _ in sources: pass
-print(f"{checked - start:.1f} s|{time.perf_counter() - checked:.1f} s|{resource.getrusage(0).ru_maxrss >> 10} MB")
+peak = resource.getrusage(0).ru_maxrss >> 10
+print(f"{checked - start:.1f} s|{time.perf_counter() - checked:.1f} s|{peak} MB")
 """
 
 

@@ -98,11 +98,18 @@ def test_intervals_over_sets_cover_95_percent():
         sets = [simulated(random, n, r) for n, r in ((30, (0.1, 0.15)), (10, (0.4, 0.3)), (60, (0.2, 0.2)))]
         a, b = zip(*sets, strict=True)
         found = macro_average(a)[1], judge_averages([(a, b)])[0].estimate, effective_robustness(a, b)[2]
-        truths = 0.7 / 3, -0.05 / 3, 0.45 - 0.25
+        truths = 0.7 / 3, -0.05 / 3, 1 / (1 + (0.85 / 0.15) * (0.7 / 0.3) / 9) - 0.25
         hits.append(
             [each.interval.low < x < each.interval.high for each, x in zip(found, truths, strict=True)]
         )
     assert np.mean(hits, 0) == pytest.approx(0.95, abs=0.025)
+
+
+def test_sets_without_errors_do_not_make_the_average_certain():
+    perfect = [simulated(np.random.default_rng(seed), 8, [0])[0] for seed in (0, 1)]
+    assert macro_average(perfect)[1].interval.high > 1e-3
+    assert judge_averages([(perfect, perfect)])[0].estimate.interval.high > 1e-3
+    assert effective_robustness(perfect, perfect) is None
 
 
 def test_a_few_changed_speakers_give_no_verdict_on_the_average():
@@ -114,7 +121,7 @@ def test_a_few_changed_speakers_give_no_verdict_on_the_average():
 
 @pytest.fixture
 def evaluate(run, model, manifest, tmp_path, monkeypatch):
-    """The plain model writes "metformen", which is right in the first set only. The recipe writes "metformin"."""
+    """The model writes "metformen", which is right in the first set. The recipe writes "metformin"."""
     monkeypatch.chdir(tmp_path)
     Recipe("m", phrases=(Phrase("metformin"),)).save(tmp_path / "recipe")
     sets = manifest("read", range(8), drug="metformen some"), manifest("clinic", range(8, 32))
@@ -130,7 +137,7 @@ def test_per_set_rates_their_macro_average_and_robustness(evaluate, run, tmp_pat
     assert [each["wer"] for each in result["systems"]] == pytest.approx([7 / 24, 1 / 4])
     assert result["pairs"][0]["difference"] == pytest.approx(-1 / 24)
     assert [one["pairs"][0]["verdict"] for one in result["sets"]] == ["worse", "better"]
-    assert result["systems"][1]["robustness"]["effective"] == pytest.approx(2 / 3)
+    assert result["systems"][1]["robustness"]["effective"] == pytest.approx(0.6)  # odds 1 x 1/2 / (1/3)
     assert result["sets"][0]["seconds"] == pytest.approx(sum(range(1600, 1608)) / RATE)
     assert result["systems"][0]["rtfx"] > 0 and result["in_distribution"] == "read"
     kept = tmp_path / "afterword-evaluation"
@@ -203,6 +210,32 @@ def test_unreadable_audio_is_left_out_for_every_system(evaluate, write):
     clinic = outcome.json["sets"][1]
     assert outcome.status == 1 and len(outcome.json["failures"]) == 1
     assert {each["utterances"] for each in (*clinic["systems"], *clinic["conditions"][0]["systems"])} == {23}
+
+
+def test_each_segment_of_a_missing_file_counts(evaluate, write, tmp_path):
+    gone = [{"audio": "gone.wav", "start": i, "end": i + 1, "text": "a"} for i in range(5)]
+    write("read.jsonl", [*gone, *map(json.loads, (tmp_path / "read.jsonl").read_text().splitlines())])
+    outcome = evaluate("--json")
+    assert (outcome.json["sets"][0]["left_out"], outcome.json["transcribed"]) == (5, 64)
+    assert "5 utterances could not be read" in outcome.err
+
+
+def test_clips_of_one_recording_are_resampled_together(evaluate, write, tmp_path):
+    rows = list(map(json.loads, (tmp_path / "clinic.jsonl").read_text().splitlines()))
+    write(
+        "clinic.jsonl", [row | {"speaker": None, "recording": f"call{i % 6}"} for i, row in enumerate(rows)]
+    )
+    interval = evaluate("--json").json["sets"][1]["systems"][0]["interval"]
+    assert (interval["resampled"], interval["clusters"]) == ("recordings", 6)
+
+
+def test_the_folder_survives_a_failed_start_and_holds_nothing_stale(evaluate, tmp_path):
+    (folder := tmp_path / "afterword-evaluation").mkdir(0o755)
+    assert "takes no prompt" in evaluate("--prompt", "hello").err and folder.stat().st_mode & 0o077 == 0
+    assert evaluate("--reverb", "0.3").status == evaluate().status == 0
+    assert len(list(folder.glob("m/*/*.jsonl"))) == 4
+    evaluate("--beam", 3)
+    assert {path.parent.name for path in folder.glob("*/*/*.jsonl")} == {"clean"}
 
 
 def test_gates_judge_the_average(evaluate):

@@ -19,9 +19,15 @@ import afterword as aw
 from afterword.batch import shards
 from afterword.batch.outcomes import Outcome, packed, unpacked
 from afterword.batch.store import Store, Stored
+from afterword.errors import warn
+from afterword.formats.files import read_text as read
 from afterword.formats.manifest import read_manifest
 from afterword.formats.sources import Sources
 from afterword.records import Utterance
+
+# Dask's status pages do not follow `host`.
+LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp://", "scheduler_kwargs": {"dashboard": False}}
+LOOPBACK |= dict.fromkeys(("dashboard_address", "worker_dashboard_address"), "127.0.0.1:0")
 
 
 class Stop(Exception):
@@ -90,6 +96,22 @@ def test_a_fault_on_the_last_line_is_found_before_any_work(run, write, small_blo
     assert outcome.status == 2 and message in outcome.err and not model.heard
 
 
+def test_many_short_manifests_are_not_all_held(write, monkeypatch):
+    monkeypatch.setattr("afterword.formats.sources._MOST_HELD", 3)
+    paths = [write(f"{n}.jsonl", [{"audio": f"{folder}/{n}.wav"} for folder in "ab"]) for n in "xy"]
+    sources = Sources(paths)
+    assert [each.id for each in sources] == ["a/x.wav", "b/x.wav", "a/y.wav", "b/y.wav"]
+    write("y.jsonl", [{"audio": "other.wav"}])
+    with pytest.raises(aw.InputError, match="changed while"):
+        list(sources)
+
+
+def test_odd_names_cost_only_themselves(run, model, manifest, write, tmp_path):
+    odd, output = write("odd.jsonl", [{"id": "x", "audio": "a\0.wav"}]), tmp_path / ("音" * 81 + ".txt")
+    assert run("transcribe", manifest("a", [1]), odd, "--model", "m", "-o", output).status == 1
+    assert output.read_text() == "a1\ttake metformen bravo\n"
+
+
 def test_a_manifest_that_changes_under_a_run_stops_it(write, small_blocks):
     rows = [{"audio": f"{i}.wav"} for i in range(300)]
     sources = Sources(write("m.jsonl", rows))
@@ -141,7 +163,6 @@ def test_a_stored_transcript_comes_back_whole(model, manifest):
 @pytest.mark.parametrize("name", ["out.jsonl", "out.ctm", "out.txt.gz"])
 def test_a_resumed_run_loses_and_repeats_nothing(run, model, manifest, tmp_path, name):
     source, output, lattices = manifest("a", range(50)), tmp_path / name, tmp_path / "out.slf"
-    read = aw.formats.files.read_text
     aw.transcribe_files(source, output, model="m", lattices=lattices)
     expected, before, heard = (read(output), read(lattices)), set(tmp_path.iterdir()), sorted(model.heard)
     model.heard.clear()
@@ -224,7 +245,7 @@ def test_a_rerun_tries_only_the_unreadable_and_repeats_warnings(run, model, mani
     source, output = manifest("a", range(20)), tmp_path / "o.txt"
     audio, log_probs = (tmp_path / "a7.wav").read_bytes(), model.log_probs
     (tmp_path / "a7.wav").write_bytes(b"oops")
-    monkeypatch.setattr(model, "log_probs", lambda clips: aw.errors.warn("'a3' hums") or log_probs(clips))
+    monkeypatch.setattr(model, "log_probs", lambda clips: warn("'a3' hums") or log_probs(clips))
     first = run("transcribe", source, "--model", "m", "-o", output)
     assert first.status == 1 and "A rerun tries only those" in first.err
     (tmp_path / "a7.wav").write_bytes(audio)
@@ -252,6 +273,26 @@ def test_the_folder_of_unfinished_work_is_guarded(run, model, manifest, write, t
 def test_a_bad_scheduler_is_one_message(run, model, manifest, scheduler, message):
     outcome = run("transcribe", manifest("a", [1]), "--model", "m", "--scheduler", scheduler)
     assert outcome.status == 2 and message in outcome.err
+
+
+def test_a_file_that_kills_workers_is_found_by_a_rerun(model, manifest, tmp_path, monkeypatch):
+    distributed, log_probs = pytest.importorskip("distributed"), model.log_probs
+
+    def deadly(clips):
+        if len(clips[0]) == 1620:
+            raise distributed.KilledWorker("shard", None, 3)
+        return log_probs(clips)
+
+    monkeypatch.setattr(model, "log_probs", deadly)
+    monkeypatch.setattr("afterword.batch.cluster._loaded", {})
+    source, settings = manifest("a", range(40)), {"model": "m", "on_transcript": lambda _: None}
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, local_directory=str(tmp_path), **LOOPBACK
+    ) as cluster:
+        runs = [
+            aw.transcribe_files(source, tmp_path / "o.txt", scheduler=cluster, **settings) for _ in range(2)
+        ]
+    assert [(each.failed, each.reused) for each in runs] == [(16, 0), (1, 24)]
 
 
 @pytest.fixture(scope="module")
@@ -282,19 +323,24 @@ def test_new_weights_in_a_model_s_folder_are_a_changed_setting(undisturbed, tmp_
 
 KILLED = """
 import os, signal, sys, afterword
-die = lambda transcript: transcript.id == "u40" and os.kill(os.getpid(), signal.SIGKILL)
+die = lambda transcript: transcript.id == sys.argv[2] and os.kill(os.getpid(), signal.SIGKILL)
 afterword.transcribe_files("m.jsonl", "resumed.jsonl", model=sys.argv[1], keep_faint=True, on_transcript=die)
 """
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="no SIGKILL")
-def test_a_run_killed_with_sigkill_resumes_to_the_same_bytes(undisturbed, run):
+@pytest.mark.parametrize(("victim", "kept"), [("u40", 48), ("u98", 100)])
+def test_a_run_killed_with_sigkill_resumes_to_the_same_bytes(undisturbed, run, victim, kept):
     folder, model, expected = undisturbed
-    before, output = set(folder.iterdir()), folder / "resumed.jsonl"
-    assert subprocess.run([sys.executable, "-c", KILLED, model], cwd=folder).returncode == -signal.SIGKILL
+    (output := folder / "resumed.jsonl").unlink(missing_ok=True)
+    before, killed = (
+        set(folder.iterdir()),
+        subprocess.run([sys.executable, "-c", KILLED, model, victim], cwd=folder),
+    )
+    assert killed.returncode == -signal.SIGKILL
     assert not output.exists()
     outcome = run("transcribe", folder / "m.jsonl", "--model", model, "--keep-faint", "-o", output)
-    assert "Reused 48 of 100" in outcome.err
+    assert f"Reused {kept} of 100" in outcome.err
     assert output.read_text() == expected and set(folder.iterdir()) == before | {output}
 
 
@@ -306,9 +352,10 @@ def words_of(text):
 def test_a_cluster_that_loses_a_worker_gives_the_same_transcripts(undisturbed, run, tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")
     folder, model, expected = undisturbed
-    local = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=False, **local) as cluster,
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, silence_logs=False, local_directory=str(tmp_path), **LOOPBACK
+        ) as cluster,
         distributed.Client(cluster) as client,
     ):
         pids, lost = client.run(os.getpid), []

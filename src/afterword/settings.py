@@ -41,9 +41,10 @@ class Settings:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rescore_lm", tuple(listed(self.rescore_lm)))
-        for name, given in vars(self).items():  # settings are read more than once
-            if isinstance(given, Iterator):
-                object.__setattr__(self, name, list(given))
+        for name, given in vars(self).items():  # they must read the same every time, and in every process
+            if isinstance(given, Iterator | set | frozenset):
+                items = list(given) if isinstance(given, Iterator) else sorted(given, key=repr)
+                object.__setattr__(self, name, items)
 
     @property
     def inputs(self) -> list[Path]:

@@ -15,19 +15,21 @@ from pathlib import Path
 from typing import Any
 
 from afterword.batch.keys import fingerprint
+from afterword.batch.outcomes import Outcome, packed
 from afterword.batch.shards import Job, Shard, prepare, transcribe_shard
 from afterword.batch.store import Stored
 from afterword.errors import AfterwordError, InputError, holding_warnings, needs_extra, some, warn
 from afterword.lm.model import NgramModel
 from afterword.progress import Progress
 from afterword.recognizer import Recognizer
-from afterword.records import Utterance
+from afterword.records import Transcript, Utterance
 from afterword.settings import Settings
 
 Reply = tuple[list[Stored], list[str]]  # with the warnings of loading the model
 
 _CONNECT_SECONDS, _CHECK_SECONDS = 20, 5
 _LEAST_BACKLOG = 64  # shards; an adaptive cluster grows by the work that waits
+_MOST_FATAL = 3
 _NAMED = ("model", "lm", "phrases", "vocabulary", "neural_lm", "second_pass")
 _MALLOC_OPTIONS = {-1: 512 << 20, -2: 64 << 20, -3: 32 << 20}  # trim threshold, top pad, mmap threshold
 _KEPT = "Finished work is kept, so run again to go on"
@@ -64,6 +66,7 @@ class Cluster:
     def __init__(self, client: Any) -> None:
         self._client, self._executor = client, client.get_executor(pure=False)
         self._idle = False
+        self._fatal = 0  # shards in a row that killed their workers
 
     @property
     def width(self) -> int:
@@ -72,8 +75,9 @@ class Cluster:
 
     def submit(self, job: Job, identity: str, shard: Shard) -> "Future[Reply]":
         sent = Shard(list(map(_portable_utterance, shard.utterances)), seconds=shard.seconds)
+        files = list(filter(os.path.isfile, {each.audio for each in sent.utterances if each.audio}))
         with self._explained(shard):
-            future: Future[Reply] = self._executor.submit(transcribe_on_worker, job, identity, sent)
+            future: Future[Reply] = self._executor.submit(transcribe_on_worker, job, identity, sent, files)
         return future
 
     def finished(self, running: Collection["Future[Reply]"]) -> set["Future[Reply]"]:
@@ -87,7 +91,16 @@ class Cluster:
                 logging.getLogger("afterword").warning("The cluster has no workers. Waiting for some.")
 
     def results(self, future: "Future[Reply]", shard: Shard) -> list[Stored]:
+        """A shard that kills its workers counts as unreadable, and a rerun tries each file alone."""
+        import distributed
+
         with self._explained(shard):
+            self._fatal = self._fatal + 1 if isinstance(future.exception(), distributed.KilledWorker) else 0
+            if 0 < self._fatal < _MOST_FATAL:
+                lost = (
+                    Transcript(u, None, f"{u.audio}: workers died on its shard") for u in shard.utterances
+                )
+                return [Stored(packed(Outcome(each, 0, 0, "", [])), True) for each in lost]
             results, warnings = future.result()
         for message in warnings:
             warn(message)
@@ -129,7 +142,7 @@ def portable(job: Job) -> Job:
                 raise InputError("workers read an n-gram model from its file. Save it, and give the path")
             given = given.path
         is_here = isinstance(given, str | os.PathLike) and os.path.exists(given)
-        return str(Path(given).resolve()) if is_here else given
+        return str(Path(given).absolute()) if is_here else given
 
     settings: Any = job.settings
     changes = {name: named(getattr(settings, name)) for name in _NAMED}
@@ -147,7 +160,11 @@ _loading = threading.Lock()
 _loaded: dict[str, Recognizer] = {}  # on a worker: the last one, which its threads share
 
 
-def transcribe_on_worker(job: Job, identity: str, shard: Shard) -> Reply:
+def transcribe_on_worker(job: Job, identity: str, shard: Shard, files: list[Path]) -> Reply:
+    """`files` are the audio that the client can see."""
+    for file in files:
+        if not os.path.isfile(file):
+            raise InputError(f"is not on the worker {platform.node()}. Workers must see the same files", file)
     with _loading, holding_warnings() as warnings:
         is_new = identity not in _loaded
         if is_new:
@@ -167,7 +184,7 @@ def _load(settings: Settings, identity: str) -> Recognizer:
         raise InputError(f"on a worker, {error}. Workers must see the same files") from None
     if fingerprint(settings, recipe) != identity:
         raise InputError(
-            "a worker has another Afterword, model, LM or phrase list than this run began with. "
+            "a worker has another Afterword, library, model, LM or phrase list than this run began with. "
             "Give all machines the same install and files"
         )
     _keep_freed_memory()

@@ -120,7 +120,8 @@ def transcribe_files(
     with connected(scheduler) as cluster:
         if destination.output and len(sources) > 1:
             target = destination.output.resolve()
-            store = Store(target.with_name(f"{target.name[:200]}.unfinished"))
+            name = os.fsencode(target.name)[:240].decode(errors="ignore")  # a name has 255 bytes at most
+            store = Store(target.with_name(f"{name}.unfinished"))
         try:
             outcomes = runner.outcomes([sources], "Transcribing", store, cluster)
             transcripts = (each.transcript for each in outcomes)

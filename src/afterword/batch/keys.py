@@ -12,7 +12,8 @@ import numpy as np
 from afterword import __version__
 from afterword.formats.stamps import stamp
 from afterword.lm.model import NgramModel
-from afterword.models.hub import revision
+from afterword.models.hub import MODEL_LIBRARIES, revision
+from afterword.provenance import versions_of
 from afterword.recipe import Recipe
 from afterword.records import Utterance
 from afterword.settings import Settings
@@ -23,14 +24,17 @@ _MODEL_FIELDS = ("model", "neural_lm", "second_pass")
 def fingerprint(settings: Settings, recipe: Recipe) -> str:
     """Identify a recognizer by what it holds, not by what its files are called."""
     outside_recipe = settings.language, settings.beam, settings.patience, settings.keep_faint, settings.device
-    return _digest(__version__, dataclasses.replace(recipe, note=""), outside_recipe).hex()
+    # A build for CPUs may direct workers that have the same version for GPUs.
+    libraries = {name: version.partition("+")[0] for name, version in versions_of(MODEL_LIBRARIES).items()}
+    return _digest(__version__, libraries, dataclasses.replace(recipe, note=""), outside_recipe).hex()
 
 
 def key_of(utterance: Utterance, job: object) -> bytes:
     """The reference text and other columns play no part, so they can be corrected for free."""
     audio, added = utterance.audio or Path(), utterance.degradation
     noise = added and (added, added.condition.file and stamp(added.condition.file))
-    heard = os.path.realpath(audio), stamp(audio), utterance.start, utterance.end, noise
+    found = stamp(audio)
+    heard = found and os.path.realpath(audio), found, utterance.start, utterance.end, noise
     return _digest(job, utterance.id, heard, utterance.phrases, utterance.language)
 
 

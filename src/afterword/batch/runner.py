@@ -12,9 +12,7 @@ from afterword.batch.outcomes import Outcome, unpacked
 from afterword.batch.shards import Job, Shard, claimed_seconds, prepare, shards_of, transcribe_shard
 from afterword.batch.store import Store, Stored
 from afterword.errors import warn
-from afterword.models.hub import MODEL_LIBRARIES
 from afterword.progress import Progress
-from afterword.provenance import versions_of
 from afterword.recognizer import Recognizer
 from afterword.records import Utterance, Utterances
 from afterword.search.pruning import check_nbest
@@ -42,7 +40,7 @@ class Runner:
         self, parts: Sequence[Utterances], task: str, store: Store | None, cluster: Cluster | None
     ) -> Iterator[Outcome]:
         """No shard holds utterances of two parts, so a part's results do not depend on the others."""
-        job = store and (self.identity, self._job.nbest, self._job.lattices, versions_of(MODEL_LIBRARIES))
+        job = store and (self.identity, self._job.nbest, self._job.lattices)
 
         def look_up(utterance: Utterance) -> tuple[bytes, Stored | None]:
             return (key := key_of(utterance, job), store.get(key)) if store else (b"", None)

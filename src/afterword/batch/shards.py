@@ -45,7 +45,7 @@ class Shard:
 def shards_of(
     utterances: Iterable[Utterance], look_up: Callable[[Utterance], tuple[bytes, Stored | None]]
 ) -> Iterator[Shard]:
-    """Yield runs of new utterances, of finished ones, and of unreadable ones, which are tried again."""
+    """Yield runs of new utterances, and of finished ones. One that failed is tried again alone."""
     shard, state, room = Shard(), None, 0
     for position, utterance in enumerate(utterances):
         key, stored = look_up(utterance)
@@ -61,7 +61,7 @@ def shards_of(
             shard.results.append(stored)
         else:
             shard.seconds.append(claimed_seconds(utterance))
-        if len(shard.utterances) == room or sum(shard.seconds) >= SHARD_SECONDS:
+        if state or len(shard.utterances) == room or sum(shard.seconds) >= SHARD_SECONDS:
             yield shard
             shard = Shard()
     if shard.utterances:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from afterword.errors import InputError
 from afterword.formats.files import check_parent
 
-DATABASE = "finished.sqlite"
+DATABASE, _JOURNAL = "finished.sqlite", "finished.sqlite-journal"
 
 
 class Stored(NamedTuple):
@@ -25,12 +25,16 @@ class Store:
         check_folder(folder)
         with self._explained():
             folder.mkdir(0o700, parents=True, exist_ok=True)
+            if not self._path.exists():
+                with contextlib.suppress(OSError):  # some file systems have no modes
+                    folder.chmod(0o700)
             self._path.touch(0o600)
             self._database = sqlite3.connect(self._path, timeout=0)
             try:
                 self._database.executescript(
                     "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; "
                     "CREATE TABLE IF NOT EXISTS outcomes (key BLOB PRIMARY KEY, data BLOB, failed INTEGER); "
+                    "CREATE TABLE IF NOT EXISTS written (path TEXT PRIMARY KEY, system TEXT, identity TEXT); "
                     "COMMIT"
                 )
             except sqlite3.Error:
@@ -47,6 +51,17 @@ class Store:
             values = ((key, *stored) for key, stored in rows)
             self._database.executemany("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)", values)
 
+    def expect_files(self, paths: Iterable[Path], system: str, identity: str) -> None:
+        """Note the files that a system will write, and delete those that it wrote under other settings."""
+        with self._explained(), self._database:
+            stale = "FROM written WHERE system = ? AND identity != ?", (system, identity)
+            for (name,) in self._database.execute(f"SELECT path {stale[0]}", stale[1]).fetchall():
+                if (path := (self.folder / name).resolve()).is_relative_to(self.folder.resolve()):
+                    path.unlink(missing_ok=True)
+            rows = ((path.relative_to(self.folder).as_posix(), system, identity) for path in paths)
+            self._database.execute(f"DELETE {stale[0]}", stale[1])
+            self._database.executemany("INSERT OR REPLACE INTO written VALUES (?, ?, ?)", rows)
+
     @property
     def has_work(self) -> bool:
         with self._explained():
@@ -59,7 +74,7 @@ class Store:
         """Delete the work and these files. Anything else that was put in the folder stays."""
         self.close()
         with contextlib.suppress(OSError):
-            for file in (*drafts, self._path):
+            for file in (*drafts, self.folder / _JOURNAL, self._path):
                 file.unlink(missing_ok=True)
             self.folder.rmdir()
 

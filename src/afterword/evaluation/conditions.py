@@ -48,6 +48,8 @@ def named_conditions(
         from afterword.audio.conditions import check_condition
 
     for _, applied in conditions.values():
+        if applied.file and os.path.isdir(applied.file):
+            raise InputError("is a folder. Name one recording, or join its files into one", applied.file)
         check_condition(applied)
     return conditions
 

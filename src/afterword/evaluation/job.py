@@ -85,18 +85,13 @@ def evaluate(
 
     applied = {CLEAN: None} | {name: condition for name, (_, condition) in conditions.items()}
     with connected(scheduler) as cluster, contextlib.closing(Store(folder)) as store:
-        try:
-            for name, own_folder, runner in zip(names, file_names(names), runners, strict=True):
-                _run(name, runner, sets, applied, folder / own_folder, store, cluster)
-        except BaseException:
-            if not store.has_work:
-                store.remove()
-            raise
+        for name, own_folder, runner in zip(names, file_names(names), runners, strict=True):
+            _run(name, runner, sets, applied, folder / own_folder, store, cluster)
         progress.begin("Scoring")
         results = [each.result({name: shown for name, (shown, _) in conditions.items()}) for each in sets]
         write_lines(["\ufeff", as_csv(results)], folder / TABLE, folder / _DRAFT)  # the mark is for Excel
-    failures = tuple(dict.fromkeys(error for each in sets for error in each.failures.values()))
-    for error in failures:
+    failures = tuple(error for each in sets for error in each.failures.values())
+    for error in dict.fromkeys(failures):
         warn(f"{error}. It is left out.")
     runs = {name: [each.heard[CLEAN][name] for each in sets] for name in names}
     summary, reused = summarize(results, runs, inside, scoring.gain), sum(each.reused for each in runners)
@@ -107,7 +102,7 @@ def evaluate(
         tuple(results),
         None if inside is None else sets[inside].name,
         os.fspath(output),
-        len(names) * len(applied) * sum(len(each.rows) for each in sets) - reused,
+        sum(len(run.texts) - len(run.errors) for each in sets for run in each.runs) - reused,
         reused,
         failures,
         Provenance(used, inputs, [model for each in runners for model in each.recipe.models]),
@@ -125,18 +120,18 @@ def _run(
 ) -> None:
     """All of a model's work is one stream, so it is loaded once, and no worker waits for a set's end."""
     set_files, condition_files = file_names([each.name for each in sets]), file_names(list(conditions))
-    plan = list(
-        itertools.product(
-            zip(conditions.items(), condition_files, strict=True), zip(sets, set_files, strict=True)
-        )
-    )
+    plan = list(itertools.product(conditions, sets))
+    paths = [
+        folder / outer / f"{inner}.jsonl" for outer, inner in itertools.product(condition_files, set_files)
+    ]
+    store.expect_files(paths, folder.name, runner.identity)
     parts = [
-        Degraded(each.utterances, added) if added else each.utterances for ((_, added), _), (each, _) in plan
+        Degraded(each.utterances, added) if (added := conditions[condition]) else each.utterances
+        for condition, each in plan
     ]
     outcomes = runner.outcomes(parts, f"Transcribing with {name}", store, cluster)
-    for ((condition, _), condition_file), (each, set_file) in plan:
+    for (condition, each), path in zip(plan, paths, strict=True):
         heard = each.heard[condition][name] = Heard()
-        path = folder / condition_file / f"{set_file}.jsonl"
         transcripts = heard.noting(itertools.islice(outcomes, len(each.rows)))
         write_lines(manifest_lines(transcripts, path.resolve().parent), path, store.folder / _DRAFT)
     collections.deque(outcomes, 0)

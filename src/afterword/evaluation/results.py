@@ -52,6 +52,7 @@ class SetResult(Comparison[Score]):
     rtfx: Mapping[str, float]  # by system
     conditions: tuple[ConditionResult, ...]
     contamination: Contamination | None
+    left_out: int  # utterances whose audio could not be read
 
 
 @dataclass(frozen=True)

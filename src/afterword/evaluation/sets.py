@@ -80,9 +80,12 @@ class LabelledSet:
             ]
 
     @property
+    def runs(self) -> list[Heard]:
+        return [run for systems in self.heard.values() for run in systems.values()]
+
+    @property
     def failures(self) -> dict[int, str]:
-        runs = (run for systems in self.heard.values() for run in systems.values())
-        return {row: error for run in runs for row, error in run.errors.items()}
+        return {row: error for run in self.runs for row, error in run.errors.items()}
 
     def result(self, conditions: Mapping[str, Condition]) -> SetResult:
         """Audio that any system could not read is left out for all, so that they stay paired."""
@@ -114,6 +117,7 @@ class LabelledSet:
             {name: rate(run.seconds, run.computing) for name, run in runs.items()},
             tuple(degraded),
             self.contamination,
+            len(failed),
         )
 
     def _scorer(self, rows: Sequence[Utterance], scoring: ScoringOptions) -> Scorer:
@@ -121,6 +125,6 @@ class LabelledSet:
 
 
 def _with_columns(utterance: Utterance, wanted: set[str]) -> Utterance:
-    audio = find_columns(utterance.columns).get("audio")  # for a report to play
-    cells = {name: x for name, x in utterance.columns.items() if name == audio or column_key(name) in wanted}
+    own = [find_columns(utterance.columns).get(name) for name in ("audio", "recording")]
+    cells = {name: x for name, x in utterance.columns.items() if name in own or column_key(name) in wanted}
     return replace(utterance, phrases=(), columns=cells)

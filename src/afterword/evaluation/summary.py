@@ -25,7 +25,7 @@ def summarize(
     systems = []
     for i, (name, heard) in enumerate(runs.items()):
         wer, (interval, _, error) = macro_average(tallies[i])
-        if len(sets) == 1:  # a lone set's own interval is the better one
+        if len(sets) == 1:
             interval, error = sets[0].systems[i].interval, sets[0].systems[i].standard_error
         speed = rate(sum(run.seconds for run in heard), sum(run.computing for run in heard))
         hardware = tuple(sorted({each for run in heard for each in run.hardware}))
@@ -41,9 +41,9 @@ def summarize(
 def _robustness(baseline: list[Tally], system: list[Tally], inside: int) -> Robustness:
     theirs, ours = ([each[inside], *each[:inside], *each[inside + 1 :]] for each in (baseline, system))
     rates = ours[0].rate, statistics.fmean(each.rate for each in ours[1:])
-    if system is baseline or not theirs[0].rate:
+    if system is baseline or not (found := effective_robustness(theirs, ours)):
         return Robustness(*rates)
-    expected, effective, estimate = effective_robustness(theirs, ours)
+    expected, effective, estimate = found
     return Robustness(*rates, expected, effective, estimate.interval)
 
 

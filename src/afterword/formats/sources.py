@@ -20,6 +20,8 @@ from afterword.records import Utterance
 
 Source: TypeAlias = PathLike | Utterance
 
+_MOST_HELD = 50_000  # rows of short manifests
+
 # What is picked up in folders. A file named by itself may have any extension.
 _MEDIA = re.compile(
     r"\.(3gp|aac|ac3|aif[cf]?|amr|ape|au|avi|caf|dss|flac|flv|gsm|m4[abv]|mk[av]|mov|mp[234]|mpe?g|og[agv]|opus"
@@ -35,6 +37,7 @@ class Sources:
         self.given = [sources] if isinstance(sources, str | os.PathLike | Utterance) else list(sources)
         self._parts: list[StreamedManifest | Utterance] = []
         files: set[Path] = set()
+        rows = 0
         for source in self.given:
             if isinstance(source, Utterance):
                 self._parts.append(source)
@@ -43,7 +46,9 @@ class Sources:
                 files.update(file.absolute() for file in new)
                 self._parts += [Utterance("", file) for file in new]
             else:
-                self._parts.append(StreamedManifest(path))
+                self._parts.append(manifest := StreamedManifest(path))
+                if (rows := rows + len(manifest)) > _MOST_HELD:
+                    manifest.release()
         self._size = self._name_loose_files()
 
     def __len__(self) -> int:

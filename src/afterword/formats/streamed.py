@@ -32,6 +32,7 @@ class StreamedManifest:
         self.hashes = np.concatenate(hashes)  # of the ids
         if len(hashes) == 1:
             self._held = block.utterances() if repeats(self.hashes) else utterances
+            self._renamed = {i: u.id for i, u in enumerate(self._held) if u.id != utterances[i].id}
             self.hashes = hashes_of(each.id for each in self._held)
         elif clashing := repeats(self.hashes):
             self._rename(clashing)
@@ -46,6 +47,10 @@ class StreamedManifest:
         for first, block in self._blocks():
             names = enumerate(_short_names(block), first)
             yield from block.utterances([self._renamed.get(i, name) for i, name in names])
+
+    def release(self) -> None:
+        """A short manifest is held, unless it is one of many. A pipe cannot be read again."""
+        self._held = None if self._stamp else self._held
 
     def _blocks(self) -> Iterator[tuple[int, Manifest]]:
         first = 0

@@ -99,10 +99,8 @@ class _View:
         """What the normalizer makes of words such as "can't", so that a search for them finds something."""
         if not (bases := [each.basis for each in self._systems if each.basis]):
             return []
-        sides = (
-            " ".join(side.texts)[:_SPELLED_FROM]
-            for side in (bases[0].references, *(each.system for each in bases[:3]))
-        )
+        texts = bases[0].references.texts, *(each.system.texts for each in bases[:3])
+        sides = (" ".join(side)[:_SPELLED_FROM] for side in texts)
         words = sorted({_EDGES.sub("", word) for word in set(" ".join(sides).split())} - {""})
         tokenizer = replace(bases[0].options.tokenizer(bases[0].references.languages), unit="word")
         pairs = zip(map(str.lower, words), (" ".join(each).lower() for each in tokenizer(words)), strict=True)

@@ -76,7 +76,8 @@ def overview(result: Evaluation) -> Blocks:
             if each.seconds >= 7200
             else f"{each.seconds / 60:.1f} minutes"
         )
-        yield f"{each.name}: {length}, {' '.join(map(str, scores.basis(each.systems)))}"
+        unread = f" {each.left_out:,} more could not be read." if each.left_out else ""
+        yield f"{each.name}: {length}, {' '.join(map(str, scores.basis(each.systems)))}{unread}"
     hardware = dict.fromkeys(each for system in result.systems for each in system.hardware)
     yield f"RTFx is seconds of audio per second of computing, on {'; '.join(hardware)}."
 
@@ -109,18 +110,18 @@ def robustness(result: Evaluation) -> Blocks:
     yield ""
     if not any(each.interval for _, each in found):
         yield Table(headings, rows)
-        yield "Effective robustness needs two models or more, and the first must make errors in distribution."
+        yield "Effective robustness needs a second model, and a first whose rates are over 0 and under 100%."
         return
     for row, (_, each) in zip(rows, found, strict=True):
         if each.interval and each.effective is not None:
             row += percent(each.expected), f"{100 * each.effective:+.2f}", bounds(each.interval, "+")
         else:
-            row += "", "baseline", ""
+            row += "", "n/a" if row is not rows[0] else "baseline", ""
     marks = [Mark(each.effective or 0, each.interval, i) for i, (_, each) in enumerate(found)]
     yield Table([*headings, "Expected", "Effective robustness", "95% interval"], rows, 1, marks, 0)
     yield (
         f"{result.in_distribution} is taken as in distribution. Expected is the rate on the other sets if "
-        f"errors grew by the same factor as for {found[0][0]}. Effective robustness is how many points "
+        f"the odds of an error grew as they do for {found[0][0]}. Effective robustness is how many points "
         "lower the real rate is."
     )
 

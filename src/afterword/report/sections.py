@@ -118,7 +118,7 @@ def _uncertainty(comparison: Comparison[Any]) -> Blocks:
     if others:
         pair = next(each for each in comparison.pairs if {each.a, each.b} == {a.name, others[0].name})
         old, new = (a, others[0]) if pair.a == a.name else (others[0], a)
-        tops = pair.difference * bottoms + (_residuals(new) - _residuals(old)) * bottoms.sum()
+        tops = pair.difference * bottoms + (new.tally.residuals - old.tally.residuals) * bottoms.sum()
         label, line = f"{label} of {pair.b} minus that of {pair.a}, points", 0
     if clusters.size < 2:
         return
@@ -139,10 +139,6 @@ def _uncertainty(comparison: Comparison[Any]) -> Blocks:
             f"Over {kind} it spreads {ratio:.1f} times as wide as over {piece}s. "
             f"{why}, so the intervals here are over {kind}."
         )
-
-
-def _residuals(score: Any) -> Any:
-    return (score.tally.errors - score.tally.rate * score.tally.sizes) / score.tally.sizes.sum()
 
 
 def _ladder(systems: Sequence[Score]) -> Blocks:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import InputError, counted, some
+from afterword.formats.manifest import find_columns
 from afterword.formats.scored.entries import Entry, Layout, Transcripts
 from afterword.formats.scored.joining import Group
 from afterword.formats.tables import column_key
@@ -59,7 +60,7 @@ class References:
                 each.id,
                 each.text or "",
                 each.speaker,
-                str(each.audio) if each.audio else None,
+                _recording_of(each),
                 each.start,
                 each.end,
                 keywords=each.keywords,
@@ -99,6 +100,12 @@ class References:
             nist=source.nist,
             path=source.path,
         )
+
+
+def _recording_of(utterance: Utterance) -> str | None:
+    """As in a file that is scored, a `recording` column says which clips belong together."""
+    named = label(utterance.columns.get(find_columns(utterance.columns).get("recording", "")))
+    return named if named != NO_VALUE else str(utterance.audio) if utterance.audio else None
 
 
 def texts_of(groups: Sequence[Group]) -> list[str]:

@@ -140,13 +140,14 @@ def gap_interval(
     return Estimate(Interval(gap - margin, gap + margin, LEVEL, clusters.kind, used), p_value, error)
 
 
-def combined_interval(value: float, residuals: Sequence[Sums], kind: str, level: float = LEVEL) -> Estimate:
-    """Estimate a figure that rests on independent test sets, from what each of their clusters adds to it."""
-    counts = list(map(len, residuals))
+def combined_interval(
+    value: float, variances: Sequence[float], counts: Sequence[int], kind: str, level: float = LEVEL
+) -> Estimate:
+    """Estimate a figure that rests on independent test sets, from each one's variance and clusters."""
     if min(counts) < 2:
         return Estimate(Interval(-math.inf, math.inf, level, kind, sum(counts)), 1.0, math.inf)
-    variances = np.array([each @ each * len(each) / (len(each) - 1) for each in residuals]) + _NO_VARIANCE**2
-    error, freedom = math.sqrt(variances.sum()), _welch_freedom(variances, counts)
+    shares = np.array(variances) + _NO_VARIANCE**2
+    error, freedom = math.sqrt(shares.sum()), _welch_freedom(shares, counts)
     margin, p_value = error * _student_reach(freedom, level), _student_p_value(freedom, value / error)
     return Estimate(Interval(value - margin, value + margin, level, kind, sum(counts)), p_value, error)
 

@@ -23,6 +23,12 @@ class Tally(NamedTuple):
     def rate(self) -> float:
         return float(self.errors.sum() / self.sizes.sum())
 
+    @property
+    def residuals(self) -> Values:
+        """What each utterance adds to the rate."""
+        residuals: Values = (self.errors - self.rate * self.sizes) / self.sizes.sum()
+        return residuals
+
 
 class Difference(NamedTuple):
     value: float  # b minus a
@@ -59,8 +65,7 @@ def _difference(a: Tally, b: Tally, level: float) -> Difference:
     value = float(changes.sum() / sizes.sum())
     if not np.array_equal(a.sizes, b.sizes):  # the references have alternatives, so linearize each rate
         value, sizes = b.rate - a.rate, (a.sizes + b.sizes) / 2
-        ours, theirs = ((each.errors - each.rate * each.sizes) / each.sizes.sum() for each in (a, b))
-        changes = (theirs - ours) * sizes.sum() + value * sizes
+        changes = (b.residuals - a.residuals) * sizes.sum() + value * sizes
     return guarded(value, difference_interval(changes, sizes, a.clusters, level), differing_clusters(a, b))
 
 

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -280,7 +281,7 @@ def test_a_file_that_kills_workers_is_found_by_a_rerun(model, manifest, tmp_path
 
     def deadly(clips):
         if len(clips[0]) == 1620:
-            raise distributed.KilledWorker("shard", None, 3)
+            raise distributed.KilledWorker("shard", SimpleNamespace(address="here"), 3)
         return log_probs(clips)
 
     monkeypatch.setattr(model, "log_probs", deadly)

@@ -22,14 +22,16 @@ def present(result: Any, shown: ReportOptions, in_full: Callable[[Any], "Blocks"
     from afterword.scoring.results import Score, to_json
 
     sets = getattr(result, "sets", [result])
-    systems = [system for each in sets for system in getattr(each, "systems", [each])]
+    found = [(system, each) for each in sets for system in getattr(each, "systems", [each])]
+    systems = [system for system, _ in found]
     if not shown.as_json:
         draw(in_full(result))
-        for score in systems if shown.align and isinstance(systems[0], Score) else ():
+        for score, where in found if shown.align and isinstance(systems[0], Score) else ():
             from afterword.cli.alignments import show_alignments
 
             if len(systems) > 1:
-                say(f"\nAlignments of {score.name}", "bold underline")
+                place = f" on {where.name}" if len(sets) > 1 else ""
+                say(f"\nAlignments of {score.name}{place}", "bold underline")
             show_alignments(score, shown.top)
         return
     data = to_json(result)

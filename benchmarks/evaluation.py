@@ -54,4 +54,4 @@ if __name__ == "__main__":
         CACHE / "sets.html",
     )
     babble = DATA / "noise" / "coffee-shop.opus"
-    aw.write_report(run("noise", sample(), noise=babble, snr=[10, 5, 0]), CACHE / "noise.html")
+    aw.write_report(run("noise", sample(), noise=babble, snr=[20, 10, 5, 0]), CACHE / "noise.html")

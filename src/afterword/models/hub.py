@@ -39,6 +39,9 @@ def revision(name: str, cached: bool = False) -> object:
     if os.path.isdir(name):
         return [(file.name, stamp(file)) for file in model_files(Path(name))]
     with needs_extra("models"):
-        from huggingface_hub import hf_hub_download
+        import huggingface_hub
+    # The two ways of transformers, in its order: a mirror may serve files only.
+    with contextlib.suppress(Exception):
+        return huggingface_hub.resolve_revision(name, local_files_only=cached).resolved
     with loading(name):
-        return Path(hf_hub_download(name, "config.json", local_files_only=cached)).parent.name
+        return Path(huggingface_hub.hf_hub_download(name, "config.json", local_files_only=cached)).parent.name

@@ -30,9 +30,9 @@ def comparison_in_full(comparison: Comparison[Any]) -> Blocks:
         yield from ladder(systems, [each.ladder for each in systems])
 
 
-def verdict_in_a_sentence(comparison: Comparison[Any]) -> Strong:
+def verdict_in_a_sentence(comparison: Comparison[Any], sets: int = 1) -> Strong:
     """Of several systems, say how the best one stands."""
-    systems = comparison.systems
+    systems, scope = comparison.systems, f" on average over {sets} test sets" * (sets > 1)
     if len(systems) == 2:
         pair = comparison.pairs[0]
         old, new = (percent(headline(each)) for each in systems)
@@ -41,12 +41,12 @@ def verdict_in_a_sentence(comparison: Comparison[Any]) -> Strong:
             if pair.verdict == "undecided"
             else _relation(pair)[:-1]
         )
-        return Strong(f"{relation}: {new} against {old}.", pair.verdict)
+        return Strong(f"{relation}: {new} against {old}{scope}.", pair.verdict)
     best: Rated = min(systems, key=headline)
-    kind = measure(best).replace("Average", "average error rate")
+    kind = measure(best)
     if len(systems) == 1:
         figure = f"{percent(headline(best))} ({described(best.interval)})"
-        return Strong(f"The {kind} of {best.name or 'this system'} is {figure}.")
+        return Strong(f"The {kind} of {best.name or 'this system'}{scope} is {figure}.")
     rivals: dict[str, list[str]] = {"better": [], "undecided": []}
     for pair in comparison.pairs:
         if best.name in (pair.a, pair.b):
@@ -55,7 +55,7 @@ def verdict_in_a_sentence(comparison: Comparison[Any]) -> Strong:
     standing = ", but ".join(
         f"{_RELATIONS[side]} {_listed(names)}" for side, names in rivals.items() if names
     )
-    text = f"{best.name} has the lowest {kind}, {percent(headline(best))}. It {standing}."
+    text = f"{best.name} has the lowest {kind}{scope}, {percent(headline(best))}. It {standing}."
     return Strong(text, "undecided" if rivals["undecided"] else "better")
 
 

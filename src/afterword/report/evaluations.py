@@ -41,10 +41,7 @@ def evaluation_in_full(result: Evaluation) -> Blocks:
 
 
 def verdict(result: Evaluation) -> Strong:
-    if len(result.sets) == 1:
-        return verdict_in_a_sentence(result.sets[0])
-    sentence = verdict_in_a_sentence(result)
-    return sentence._replace(text=f"{sentence.text} This is the mean over {len(result.sets)} test sets.")
+    return verdict_in_a_sentence(result if len(result.sets) > 1 else result.sets[0], len(result.sets))
 
 
 def work_done(result: Evaluation) -> str:

@@ -5,7 +5,6 @@ import hashlib
 import importlib.resources
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,12 +12,12 @@ import jinja2
 
 from afterword.errors import InputError
 from afterword.formats.files import PathLike, as_paths, check_output, files_in, writing
-from afterword.formats.short_names import short_names
 from afterword.provenance import Provenance
 from afterword.report import jobs, plots
 from afterword.report.blocks import Block, Strong, cell_text
 from afterword.report.browser import packed_alignments
 from afterword.report.comparisons import verdict_in_a_sentence
+from afterword.report.names import without_folders, without_owners
 from afterword.report.record import inputs_of, record
 from afterword.report.sections import Section, comparison_sections, evaluation_sections, filled
 from afterword.report.sweep import listed_candidates, rescored_candidates, sweep_data
@@ -99,28 +98,16 @@ def _contents(result: Any) -> _Contents:
     if isinstance(result, Score | DiarizationScore):
         result = Comparison((result,), ())
     if hasattr(result, "sets"):
-        return _of_evaluation(result)
+        return _of_evaluation(without_owners(result))
     if hasattr(result, "recipe"):
         return _of_adaptation(result)
     if hasattr(result, "transcripts") and hasattr(result, "comparison"):
         return _of_rescoring(result)
     if not isinstance(result, Comparison):
         raise InputError(f"there is no report for a {type(result).__name__}. Give a score, or a job's result")
-    result = _with_short_names(result)
+    result = without_folders(result)
     lists = (listed_candidates(each) for each in reversed(result.systems) if isinstance(each, Score))
     return _of_comparison(result)._replace(candidates=next(filter(None, lists), None))
-
-
-def _with_short_names(comparison: Comparison[Any]) -> Comparison[Any]:
-    """Files of one name are known by their whole paths, which would push the figures off the page."""
-    systems = comparison.systems
-    if not all(each.inputs and each.name == str(each.inputs[-1]) for each in systems):
-        return comparison
-    names = dict(
-        zip((each.name for each in systems), short_names([each.inputs[-1] for each in systems]), strict=True)
-    )
-    pairs = (replace(pair, a=names[pair.a], b=names[pair.b]) for pair in comparison.pairs)
-    return Comparison(tuple(replace(each, name=names[each.name]) for each in systems), tuple(pairs))
 
 
 def _of_comparison(comparison: Comparison[Any], also_changed: Iterable[Block] = ()) -> _Contents:

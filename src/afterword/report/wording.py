@@ -13,7 +13,7 @@ def measure(score: Rated) -> str:
     if isinstance(score, DiarizationScore):
         return "DER"
     if not isinstance(score, Score):
-        return "Average"
+        return "error rate"
     return _MEASURES.get(score.metric, "{}").format("CER" if score.unit == "char" else "WER")
 
 

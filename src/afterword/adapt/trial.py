@@ -96,7 +96,7 @@ class Trial:
             self.notes.append("The phrases did more harm than good on the dev set, so they are switched off.")
         gains = before.tally.errors - after.tally.errors
         # One long recording is many chances to err, so the noise is at most that of the words that changed.
-        changed = changed_words(before.aligned or (), after.aligned or ())
+        changed = _changes(before, after)
         noise = math.sqrt(min((gains**2).sum(), sum(change.times for side in changed for change in side)))
         tuning = Tuning(len(dev), before.reference_words, unadapted.errors, after.errors)
         return tuning, bool(gains.sum() > _LEAST_EVIDENCE * noise)
@@ -134,7 +134,7 @@ class Trial:
         )
         before, after = scorer.score(System(greedy, "unadapted")), scorer.score(_system(found, "adapted"))
         over_beam = compare_scores([scorer.score(System(beam, "beam search")), after], gain) if beam else None
-        changes = changed_words(before.aligned or (), after.aligned or ())
+        changes = _changes(before, after)
         alarms = self._false_alarms(heard, scorer, greedy, new)
         if alarms and not alarms.utterances:
             self.notes.append(
@@ -187,6 +187,11 @@ class Trial:
         if not heard:
             raise InputError("none of the audio needed from it could be read", path)
         return heard
+
+
+def _changes(before: Score, after: Score) -> tuple[list[WordChange], list[WordChange]]:
+    assert before.aligned and after.aligned
+    return changed_words(before.aligned, after.aligned)
 
 
 def _texts(transcripts: Sequence[Transcript]) -> list[str]:

@@ -1,10 +1,14 @@
 """Which words one system gets right that another gets wrong."""
 
+import operator
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from afterword.metrics.alignment import Alignment, Edit, Words
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.metrics.alignment import DELETE, INSERT
+from afterword.metrics.corpus import Alignments
 
 
 class WordChange(NamedTuple):
@@ -15,50 +19,40 @@ class WordChange(NamedTuple):
     times: int
 
 
-def changed_words(
-    before: Iterable[Alignment], after: Iterable[Alignment]
-) -> tuple[list[WordChange], list[WordChange]]:
+def changed_words(before: Alignments, after: Alignments) -> tuple[list[WordChange], list[WordChange]]:
     """Return the errors that only `before` makes (fixed) and that only `after` makes (broken)."""
-    fixed: Counter[tuple[str, str]] = Counter()
-    broken: Counter[tuple[str, str]] = Counter()
-    for old, new in zip(before, after, strict=True):
-        if old != new:
-            was, now = _mistakes(*old), _mistakes(*new)
-            fixed.update(mistake for place, mistake in was.items() if place not in now)
-            broken.update(mistake for place, mistake in now.items() if place not in was)
-    return _ranked(fixed), _ranked(broken)
+    was, now = _mistakes(before), _mistakes(after)
+    old, new = ((each[0] << 32) + 2 * each[1] + each[2] for each in (was, now))  # where each one is
+    return _ranked(before, was[:, ~np.isin(old, new)]), _ranked(after, now[:, ~np.isin(new, old)])
 
 
-def _mistakes(
-    reference: Words, hypothesis: Words, edits: Sequence[Edit]
-) -> dict[tuple[int, int], tuple[str, str]]:
-    """Map each place to its (right, wrong) pair. One word's pieces stay together: "met form in"."""
-    mistakes = {}
-    for run in _runs(edits):
-        words = [edit.reference for edit in run if edit.kind != "insert"]
-        written = [hypothesis[edit.hypothesis] for edit in run if edit.kind != "delete"]
-        if len(words) <= 1:
-            right = "".join(reference[i] for i in words)
-            mistakes[run[0].reference, len(words)] = right, " ".join(written)
-            continue
-        for edit in run:
-            if edit.kind != "insert":
-                wrong = hypothesis[edit.hypothesis] if edit.kind == "replace" else ""
-                mistakes[edit.reference, 1] = reference[edit.reference], wrong
-    return mistakes
+def _mistakes(alignments: Alignments) -> NDArray[np.int64]:
+    """Return each one's utterance, its place and length (0 or 1) in the reference, and its hypothesis span.
+
+    One word's pieces stay together: "met form in".
+    """
+    utterances, kinds, places, theirs = alignments.edits.T.astype(np.int64)
+    said, ends = kinds != INSERT, theirs + (kinds != DELETE)
+    follows = np.zeros(len(kinds), np.bool_)
+    follows[1:] = (utterances[1:] == utterances[:-1]) & (places[1:] == (places + said)[:-1])
+    firsts, runs = np.flatnonzero(~follows), np.cumsum(~follows) - 1
+    words, lasts = np.bincount(runs, said).astype(np.int64), firsts + np.bincount(runs) - 1
+    whole = np.stack([utterances[firsts], places[firsts], words, theirs[firsts], ends[lasts]])
+    single = np.stack([utterances, places, said, theirs, ends])
+    mistakes = np.concatenate([whole[:, words <= 1], single[:, said & (words[runs] > 1)]], axis=1)
+    ordered: NDArray[np.int64] = mistakes[:, np.argsort(mistakes[0], kind="stable")]
+    return ordered
 
 
-def _runs(changes: Sequence[Edit]) -> list[list[Edit]]:
-    runs: list[list[Edit]] = []
-    reach = -1
-    for edit in changes:
-        if edit.reference != reach:
-            runs.append([])
-        runs[-1].append(edit)
-        reach = edit.reference + (edit.kind != "insert")
-    return runs
-
-
-def _ranked(counter: Counter[tuple[str, str]]) -> list[WordChange]:
-    changes = [WordChange(word, wrong, times) for (word, wrong), times in counter.items()]
-    return sorted(changes, key=lambda change: (-change.times, -len(change.word), change))
+def _ranked(alignments: Alignments, mistakes: NDArray[np.int64]) -> list[WordChange]:
+    pairs, references, hypotheses, current = [], alignments.references, alignments.hypotheses, -1
+    for utterance, place, length, first, last in zip(*mistakes.tolist(), strict=True):
+        if utterance != current:
+            said, written, current = references[utterance].split(), hypotheses[utterance].split(), utterance
+        pairs.append((said[place] if length else "", " ".join(written[first:last])))
+    changes = [WordChange(word, wrong, times) for (word, wrong), times in Counter(pairs).items()]
+    # Sorts by one plain key at a time are several times as fast as one by a tuple.
+    changes.sort(key=operator.attrgetter("wrong"))
+    changes.sort(key=operator.attrgetter("word"))
+    changes.sort(key=lambda change: -(change.times << 32) - len(change.word))
+    return changes

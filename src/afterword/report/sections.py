@@ -182,8 +182,7 @@ def _changes(systems: Sequence[Score]) -> Iterator[tuple[str, Blocks]]:
 
 
 def _changed(old: Alignments, new: Alignments) -> Blocks:
-    rows = [u for u, (a, b) in enumerate(zip(old.hypotheses, new.hypotheses, strict=True)) if a != b]
-    fixed, broken = changed_words((old[u] for u in rows), (new[u] for u in rows))
+    fixed, broken = changed_words(old, new)
     if fixed or broken:
         change = new.counts.sum(1) - old.counts.sum(1)
         fell, rose = (

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from afterword.metrics.confidence import Confidence
-from afterword.metrics.confusions import Confusions, Ranking, rank_confusions, top_confusions
+from afterword.metrics.confusions import Confusions, Counts, count_confusions, top_confusions
 from afterword.metrics.corpus import Alignments
 from afterword.metrics.word_facts import Timing
 from afterword.stats.interval import Interval
@@ -128,15 +128,15 @@ class Score:
     JSON_PROPERTIES: ClassVar[tuple[str, ...]] = ("confusions",)
 
     @functools.cached_property
-    def _rankings(self) -> list[Ranking] | None:
-        return None if self.aligned is None else rank_confusions(self.aligned)
+    def _mistakes(self) -> list[Counts] | None:
+        return None if self.aligned is None else count_confusions(self.aligned)
 
     @property
     def confusions(self) -> Confusions | None:
         return self.top_confusions(TOP)
 
     def top_confusions(self, most: int) -> Confusions | None:
-        return None if self._rankings is None else top_confusions(self._rankings, most)
+        return None if self._mistakes is None else top_confusions(self._mistakes, most)
 
     def alignments(self) -> Iterator[AlignedUtterance]:
         """Yield every utterance's alignment, those with most errors first."""

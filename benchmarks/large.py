@@ -16,13 +16,13 @@ from afterword.formats.files import text_blocks
 BIN = Path(sys.executable).parent
 FOLDER = CACHE / "large"
 READING = """
-import resource, sys, time
+import sys, time
 from afterword.formats.sources import Sources
 start = time.perf_counter()
 sources = Sources(sys.argv[1])
 checked = time.perf_counter()
 for _ in sources: pass
-peak = resource.getrusage(0).ru_maxrss >> 10
+peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) >> 10
 print(f"{checked - start:.1f} s|{time.perf_counter() - checked:.1f} s|{peak} MB")
 """
 
@@ -92,8 +92,11 @@ def reports():
 
 def manifests():
     rows = []
+    (FOLDER / "a.wav").touch()
     for size in (100_000, 1_000_000):
-        path = write_rows("m.jsonl", ({"audio": f"a/{i}.wav", "text": "word " * 20} for i in range(size)))
+        path = write_rows(
+            "m.jsonl", ({"id": f"u{i}", "audio": "a.wav", "text": "word " * 20} for i in range(size))
+        )
         done = subprocess.run(
             [sys.executable, "-c", READING, path], check=True, capture_output=True, text=True
         )

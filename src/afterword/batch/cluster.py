@@ -54,6 +54,9 @@ def connected(scheduler: Any) -> Iterator["Cluster | None"]:
                     "is no scheduler. Give its address, as tcp://host:8786, or its .json file", scheduler
                 )
             place = {"scheduler_file": os.fspath(scheduler)} if is_file else {"address": scheduler}
+            log = logging.getLogger("distributed.client")  # it answers a lost scheduler with tracebacks
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL)
             try:
                 client = distributed.Client(**place, timeout=_CONNECT_SECONDS, set_as_default=False)
             except (OSError, ValueError, TypeError, KeyError, RuntimeError) as error:

@@ -312,5 +312,7 @@ def _with_blank_rows(rows: list[Row], line: int) -> list[Row]:
 
 def locate(audio: str, folder: Path) -> Path:
     """Find audio beside the manifest, under Windows separators, or in Common Voice's `clips` folder."""
-    places = [folder / audio, folder / audio.replace("\\", "/"), folder / "clips" / audio]
-    return next((place for place in places if os.path.exists(place)), places[0])
+    if os.path.exists(plain := folder / audio):
+        return plain
+    others = folder / audio.replace("\\", "/"), folder / "clips" / audio
+    return next(filter(os.path.exists, others), plain)

@@ -119,7 +119,10 @@ class _View:
         bases = [each.basis for each in self._systems if each.basis and each.metric == "wer"]
         sides = [(each.references.groups, each.references.path) for each in bases[:1]]
         for groups, path in (*sides, *((each.system.groups, each.system.path) for each in bases)):
-            if groups and path and any(urls := [self._clip(groups[u], path.parent) for u in rows]):
+            names = {name for group in groups or () for entry in group[:1] for name in entry.columns}
+            if not (groups and path and "audio" in find_columns(names)):
+                continue
+            if any(urls := [self._clip(groups[u], path.parent) for u in rows]):
                 return urls
         return []
 

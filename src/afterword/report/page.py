@@ -142,8 +142,12 @@ def _of_evaluation(result: "Evaluation") -> _Contents:
 
     leaks = [block.text for block in evaluations.contamination(result) if isinstance(block, Strong)]
     sets = [(each.name, each.systems) for each in result.sets]
+    notes = [f"{name}: {note}" for name, systems in sets for note in systems[0].notes]
     return _Contents(
-        evaluations.verdict(result), evaluation_sections(result), sets, leaks + _left_out(result.failures)
+        evaluations.verdict(result),
+        evaluation_sections(result),
+        sets,
+        leaks + notes + _left_out(result.failures),
     )
 
 

@@ -190,5 +190,5 @@ def _changed(old: Alignments, new: Alignments) -> Blocks:
             for side in (change < 0, change > 0)
         )
         yield f"Errors fell {fell}, and rose {rose}."
-        yield "Below, a run of extra words counts as one, and not at all among other errors."
+        yield "The table counts places, so a run of extra words adds one at most."
         yield from comparisons.changes(fixed, broken, _WORDS_SHOWN)

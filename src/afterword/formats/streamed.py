@@ -13,7 +13,7 @@ from afterword.records import Utterance
 
 
 class StreamedManifest:
-    """The utterances that `read_manifest` gives, at eight bytes of memory each. All have audio."""
+    """The utterances that `read_manifest` gives, of which only the ids' hashes are held."""
 
     def __init__(self, path: Path, needs: Sequence[str] = (), columns: Sequence[str] | None = None) -> None:
         self._path, self._columns, self._stamp = path, columns, stamp(path)

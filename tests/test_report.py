@@ -6,6 +6,8 @@ import json
 import pickle
 import re
 import shutil
+import subprocess
+import sys
 import zlib
 
 import numpy as np
@@ -382,6 +384,13 @@ def test_past_its_size_the_report_keeps_the_worst_utterances(tmp_path, monkeypat
     aw.write_report(aw.score(said, written, normalizer="none"), tmp_path / "r.html")
     (view,) = packed(tmp_path / "r.html")
     assert view["total"] == 2000 > len(view["ids"]) and sum(view["systems"][0]["errors"]) == 200
+
+
+def test_a_closed_pipe_does_not_cost_the_report(write, tmp_path):
+    command = "score", write("r.txt", "a b"), write("h.txt", "a"), "--report", tmp_path / "r.html"
+    with subprocess.Popen([sys.executable, "-m", "afterword", *command], stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert "Alignments" in headings(tmp_path / "r.html")
 
 
 def test_a_report_never_replaces_an_input(run, write):

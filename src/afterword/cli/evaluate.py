@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from afterword.cli import options
-from afterword.cli.presenting import check_gates, check_report, present, save_report
+from afterword.cli.presenting import check_gates, check_report, present, reported
 from afterword.cli.scoring_options import PairOptions, ReportOptions, WordOptions, scoring_options
 from afterword.cli.terminal import ProgressBar, note
 from afterword.errors import InputError
@@ -84,10 +84,10 @@ def evaluate(
             progress=progress,
             **recognizer.as_settings(),
         )
-    present(result, shown, evaluation_in_full)
+    with reported(result, shown.report, words.keywords):
+        present(result, shown, evaluation_in_full)
     if shown.as_json:
         note(work_done(result))
-    save_report(result, shown.report, words.keywords)
     check_gates(result, shown, pairs, result.failures)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from afterword.cli import options
-from afterword.cli.presenting import check_report, save_report
+from afterword.cli.presenting import check_report, reported
 from afterword.cli.scoring import without_collection
 from afterword.cli.scoring_options import ReportOptions, WordOptions, scoring_options
 from afterword.cli.terminal import ProgressBar, note, print_json
@@ -104,10 +104,9 @@ def rescore(
             device=device,
             progress=progress,
         )
-    _present(
-        result, as_json, rescoring_in_full, None if output or lattices or reference else result.transcripts
-    )
-    save_report(result, report, words.keywords)
+    unsaved = None if output or lattices or reference else result.transcripts
+    with reported(result, report, words.keywords):
+        _present(result, as_json, rescoring_in_full, unsaved)
 
 
 @without_collection()

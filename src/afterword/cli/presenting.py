@@ -1,8 +1,9 @@
 """A result's way out: to the terminal or as JSON, to a report, and into the exit status."""
 
+import contextlib
 import itertools
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,12 +52,17 @@ def check_report(path: Path | None, inputs: Iterable[object]) -> None:
         page.check_report(path, inputs)
 
 
-def save_report(result: Any, path: Path | None, keywords: Path | None, private: bool = False) -> None:
-    if path:
-        from afterword.report.page import write_report
+@contextlib.contextmanager
+def reported(result: Any, path: Path | None, keywords: Path | None, private: bool = False) -> Iterator[None]:
+    """Write the report once the result is printed, even if that ends in a closed pipe, as with `| head`."""
+    try:
+        yield
+    finally:
+        if path:
+            from afterword.report.page import write_report
 
-        write_report(result, path, inputs=keywords or (), private=private)
-        note(f"Report: {path}")
+            write_report(result, path, inputs=keywords or (), private=private)
+            note(f"Report: {path}")
 
 
 def check_gates(

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from afterword.cli import options
-from afterword.cli.presenting import check_gates, check_report, present, save_report
+from afterword.cli.presenting import check_gates, check_report, present, reported
 from afterword.cli.scoring_options import PairOptions, ReportOptions, WordOptions, scoring_options
 from afterword.cli.terminal import ProgressBar, note
 from afterword.cli.transcripts import STANDARD_INPUT, print_transcripts, streamed
@@ -83,10 +83,10 @@ def adapt(
             device=device,
             progress=progress,
         )
-    present(result, shown, adaptation_in_full)
-    for line in result.notes if shown.as_json else ():
-        note(line)
-    save_report(result, report, words.keywords, private=True)
+    with reported(result, report, words.keywords, private=True):
+        present(result, shown, adaptation_in_full)
+        for line in result.notes if shown.as_json else ():
+            note(line)
     check_gates(result, shown, pairs, result.failures)
 
 

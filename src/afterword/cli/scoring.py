@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from afterword.cli import options
-from afterword.cli.presenting import check_gates, check_report, present, save_report
+from afterword.cli.presenting import check_gates, check_report, present, reported
 from afterword.cli.scoring_options import (
     FileOptions,
     PairOptions,
@@ -39,9 +39,8 @@ def score(
     from afterword.report.scores import score_in_full
 
     result = _compare(reference, [hypothesis], words, files, shown, None)
-    present(result.systems[0], shown, lambda score: score_in_full(score, shown.top))
-    with without_collection():
-        save_report(result, shown.report, words.keywords)
+    with without_collection(), reported(result, shown.report, words.keywords):
+        present(result.systems[0], shown, lambda score: score_in_full(score, shown.top))
     check_gates(result, shown, PairOptions())
 
 
@@ -60,9 +59,8 @@ def compare(
 
     check_count(len(hypotheses))
     result = _compare(reference, hypotheses, words, files, shown, pairs)
-    present(result, shown, comparison_in_full)
-    with without_collection():
-        save_report(result, shown.report, words.keywords)
+    with without_collection(), reported(result, shown.report, words.keywords):
+        present(result, shown, comparison_in_full)
     check_gates(result, shown, pairs)
 
 

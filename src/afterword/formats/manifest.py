@@ -3,8 +3,7 @@
 import functools
 import itertools
 import os
-from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from afterword.formats import plain_text, tables
 from afterword.formats.cells import entries
 from afterword.formats.files import PathLike, byte_blocks, decode, plain_suffix, read_text
 from afterword.formats.headerless import guess_columns
+from afterword.formats.ids import check_unique, name_by_audio
 from afterword.formats.tables import JSON_SUFFIXES, TABLE_SUFFIXES, Grid, Row, column_key
 from afterword.records import Utterance
 
@@ -246,45 +246,10 @@ def _named(column: str, names: Sequence[str], hypotheses: bool) -> list[str]:
     return among(COLUMNS[column]) or (among(_KEYS) if column == "id" and not among(COLUMNS["audio"]) else [])
 
 
-def name_by_audio(
-    ids: Sequence[str],
-    audio: Sequence[Path | None],
-    starts: Sequence[float | None],
-    taken: Container[str] = (),
-) -> list[str]:
-    """Fill in blank ids with the audio file's name, and as much of its path as tells them apart."""
-    named = list(ids)
-    pending = [i for i, given in enumerate(ids) if audio[i] and not given]
-    for depth in (*range(8), 0):  # true repeats get their short name back, and the caller reports them
-        for i in pending:
-            named[i] = audio_name(audio[i], starts[i], depth)
-        if pending:
-            uses = Counter(named)
-            pending = [i for i in pending if uses[named[i]] > 1 or named[i] in taken]
-    return named
-
-
-def audio_name(file: Path | None, start: float | None, depth: int = 0) -> str:
-    assert file is not None
-    base = "/".join(file.absolute().parts[-depth:]).lstrip("/") if depth else file.stem
-    return base if start is None else f"{base}_{start:.2f}"
-
-
 def check_audio(utterances: Sequence[Utterance], path: PathLike) -> None:
     if not any(utterance.audio and os.path.exists(utterance.audio) for utterance in utterances):
         cause = f"none of its audio exists, such as {utterances[0].audio}. Paths are relative to the manifest"
         raise InputError(cause, path)
-
-
-def check_unique(ids: Sequence[str], lines: Sequence[int], path: Path) -> None:
-    if len(set(ids)) < len(ids):
-        first_lines: dict[str, int] = {}
-        for name, line in zip(ids, lines, strict=True):
-            if name in first_lines:
-                raise InputError(
-                    f"repeats the id {name!r} of line {first_lines[name]}. Ids must differ", path, line
-                )
-            first_lines[name] = line
 
 
 def _grid_rows(grid: Grid, columns: Sequence[str] | None, option: str, path: Path) -> list[Row]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from afterword.errors import InputError, some
 from afterword.formats.files import PathLike, files_under, plain_suffix
-from afterword.formats.manifest import name_by_audio
+from afterword.formats.ids import name_by_audio
 from afterword.formats.streamed import StreamedManifest, hashes_of, repeats
 from afterword.formats.tables import TABLE_SUFFIXES
 from afterword.records import Utterance

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterword.errors import InputError
-from afterword.formats.manifest import Manifest, audio_name, check_unique, manifest_blocks, name_by_audio
+from afterword.formats.ids import audio_name, check_unique, name_by_audio
+from afterword.formats.manifest import Manifest, manifest_blocks
 from afterword.formats.stamps import stamp
 from afterword.records import Utterance
 

@@ -40,6 +40,7 @@ def revision(name: str, cached: bool = False) -> object:
         return [(file.name, stamp(file)) for file in model_files(Path(name))]
     with needs_extra("models"):
         import huggingface_hub
+    cached = cached or huggingface_hub.is_offline_mode()
     # The two ways of transformers, in its order: a mirror may serve files only.
     with contextlib.suppress(Exception):
         return huggingface_hub.resolve_revision(name, local_files_only=cached).resolved

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from afterword.errors import InputError
-from afterword.formats.manifest import check_unique
+from afterword.formats.ids import check_unique
 from afterword.formats.scored.entries import Entry, Layout, Transcripts, seconds, stretch
 from afterword.records import Span
 from afterword.text import markup

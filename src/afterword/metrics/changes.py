@@ -45,11 +45,13 @@ def _mistakes(alignments: Alignments) -> NDArray[np.int64]:
 
 
 def _ranked(alignments: Alignments, mistakes: NDArray[np.int64]) -> list[WordChange]:
-    pairs, references, hypotheses, current = [], alignments.references, alignments.hypotheses, -1
-    for utterance, place, length, first, last in zip(*mistakes.tolist(), strict=True):
-        if utterance != current:
-            said, written, current = references[utterance].split(), hypotheses[utterance].split(), utterance
-        pairs.append((said[place] if length else "", " ".join(written[first:last])))
+    utterances, *spans = mistakes.tolist()
+    pairs = (
+        (said[place] if length else "", " ".join(written[first:last]))
+        for (said, written), place, length, first, last in zip(
+            alignments.words_of(utterances), *spans, strict=True
+        )
+    )
     changes = [WordChange(word, wrong, times) for (word, wrong), times in Counter(pairs).items()]
     # Sorts by one plain key at a time are several times as fast as one by a tuple.
     changes.sort(key=operator.attrgetter("wrong"))

@@ -25,10 +25,8 @@ class Confusions(NamedTuple):
 def count_confusions(alignments: Alignments) -> list[Counts]:
     """Return the errors of each kind."""
     mistakes: list[list[tuple[str, str]]] = [[] for _ in KINDS]
-    references, hypotheses, current = alignments.references, alignments.hypotheses, -1
-    for utterance, kind, i, j in zip(*alignments.edits.T.tolist(), strict=True):
-        if utterance != current:
-            said, written, current = references[utterance].split(), hypotheses[utterance].split(), utterance
+    utterances, *edits = alignments.edits.T.tolist()
+    for (said, written), kind, i, j in zip(alignments.words_of(utterances), *edits, strict=True):
         mistakes[kind].append(("" if kind == INSERT else said[i], "" if kind == DELETE else written[j]))
     return list(map(Counter, mistakes))
 

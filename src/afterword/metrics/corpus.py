@@ -66,6 +66,14 @@ class Alignments(Sequence[Alignment]):
     def first_edits(self) -> list[int]:
         return [0, *np.cumsum(self.counts.sum(1)).tolist()]
 
+    def words_of(self, utterances: Iterable[int]) -> Iterator[tuple[list[str], list[str]]]:
+        """Yield each one's reference and hypothesis. A run of the same utterance is split once."""
+        references, hypotheses, current = self.references, self.hypotheses, -1
+        for u in utterances:
+            if u != current:
+                words, current = (references[u].split(), hypotheses[u].split()), u
+            yield words
+
     def __len__(self) -> int:
         return len(self.lengths)
 

@@ -1,7 +1,7 @@
 """Systems against each other."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from afterword.errors import counted
@@ -13,6 +13,7 @@ from afterword.scoring.comparison import Comparison, Pair
 from afterword.scoring.results import Rated, Score, headline, rate
 
 CHANGES_SHOWN = 10
+GROUPS_NOTE = "Intervals and p-values have Holm's correction for the number of groups."
 PAIR_HEADINGS = ("Difference", "Interval", "p", "Verdict")
 
 _PAIRS_IN_WORDS = 3
@@ -24,7 +25,8 @@ def comparison_in_full(comparison: Comparison[Any]) -> Blocks:
     yield systems_table(systems)
     yield from basis(systems)
     yield from verdicts(comparison.pairs)
-    yield from pairs_by_group(comparison)
+    for table in pairs_by_group(comparison):
+        yield from ("", table, GROUPS_NOTE)
     if isinstance(systems[0], Score):
         yield from entities(systems)
         yield from ladder(systems, [each.ladder for each in systems])
@@ -118,18 +120,16 @@ def pair_mark(pair: Pair) -> Mark:
     return Mark(pair.difference, pair.interval, pair.verdict)
 
 
-def pairs_by_group(comparison: Comparison[Any]) -> Blocks:
+def pairs_by_group(comparison: Comparison[Any]) -> Iterator[Table]:
     """Each system against the first."""
     for pair in comparison.pairs[: len(comparison.systems) - 1]:
         for column, values in pair.groups.items():
-            yield ""
             rows = [
                 [value, *(percent(headline(s)) for s in each.scores), over(each.interval), *pair_cells(each)]
                 for value, each in values.items()
             ]
             marks = list(map(pair_mark, values.values()))
             yield Table([column, pair.a, pair.b, "Over", *PAIR_HEADINGS], rows, 1, marks, 0)
-            yield "Intervals and p-values have Holm's correction for the number of groups."
 
 
 def changes(fixed: Sequence[WordChange], broken: Sequence[WordChange], most: int = CHANGES_SHOWN) -> Blocks:

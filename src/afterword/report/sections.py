@@ -105,9 +105,9 @@ def _beside(columns: Iterable[tuple[str, Iterable[Block]]]) -> Blocks:
 def _groups(comparison: Comparison[Any], words: Sequence[Score]) -> Blocks:
     if comparison.pairs and words:
         yield from scores.groups_side_by_side(words)
-        paired = list(comparisons.pairs_by_group(comparison))
-        yield from (block for block in paired if not isinstance(block, str))
-        yield from paired[-1:]  # the note that follows each table
+        if tables := list(comparisons.pairs_by_group(comparison)):
+            yield from tables
+            yield comparisons.GROUPS_NOTE
     else:
         yield from _each(comparison.systems, scores.groups)
 

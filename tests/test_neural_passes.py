@@ -113,7 +113,7 @@ def test_a_transcript_cannot_end_a_chat_models_turn(tmp_path):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_second_pass_scores_as_transformers_does(tmp_path, device, monkeypatch):
-    monkeypatch.setattr("afterword.models.pretrained._has_bfloat16", lambda _: False)
+    monkeypatch.setattr("afterword.models.devices._has_bfloat16", lambda _: False)
     folder, network, features, tokenizer = build(tmp_path, "whisper")
     clips = [np.random.default_rng(i).normal(size=8000).astype(np.float32) / (i + 1) for i in range(2)]
     questions = [Question(aw.Utterance("u"), TEXTS[i:], clip) for i, clip in enumerate(clips)]

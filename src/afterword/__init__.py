@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from afterword.records import Update as Update
     from afterword.records import Utterance as Utterance
     from afterword.records import Word as Word
+    from afterword.report.listening import make_listening_test as make_listening_test
     from afterword.report.page import write_report as write_report
     from afterword.rescoring.correction import Corrector as Corrector
     from afterword.rescoring.job import rescore_files as rescore_files
@@ -52,8 +53,24 @@ if TYPE_CHECKING:
     from afterword.scoring.results import Score as Score
     from afterword.search.decoder import CTCDecoder as CTCDecoder
     from afterword.search.pruning import Pruning as Pruning
+    from afterword.voice.corpus import speak_corpus as speak_corpus
+    from afterword.voice.diarization import Diarizer as Diarizer
+    from afterword.voice.diarization import diarize as diarize
+    from afterword.voice.embedding import embed_voices as embed_voices
+    from afterword.voice.language import detect_language as detect_language
+    from afterword.voice.listening.analysis import score_listening_test as score_listening_test
+    from afterword.voice.listening.round_trip import round_trip as round_trip
+    from afterword.voice.prints import VoicePrints as VoicePrints
+    from afterword.voice.speakers import enroll as enroll
+    from afterword.voice.speakers import identify as identify
+    from afterword.voice.speakers import verify as verify
+    from afterword.voice.synthesis import speak as speak
+    from afterword.voice.trials import score_trials as score_trials
+    from afterword.voice.wake.measuring import measure_wake_word as measure_wake_word
+    from afterword.voice.wake.spotting import WakeWord as WakeWord
+    from afterword.voice.wake.training import train_wake_word as train_wake_word
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 
 _EXPORTS = {
     "adapt.job": ("Adaptation", "adapt_model"),
@@ -82,6 +99,20 @@ _EXPORTS = {
     "scoring.results": ("DiarizationScore", "Score"),
     "search.decoder": ("CTCDecoder",),
     "search.pruning": ("Pruning",),
+    "report.listening": ("make_listening_test",),
+    "voice.corpus": ("speak_corpus",),
+    "voice.diarization": ("Diarizer", "diarize"),
+    "voice.embedding": ("embed_voices",),
+    "voice.language": ("detect_language",),
+    "voice.listening.analysis": ("score_listening_test",),
+    "voice.listening.round_trip": ("round_trip",),
+    "voice.prints": ("VoicePrints",),
+    "voice.speakers": ("enroll", "identify", "verify"),
+    "voice.synthesis": ("speak",),
+    "voice.trials": ("score_trials",),
+    "voice.wake.measuring": ("measure_wake_word",),
+    "voice.wake.spotting": ("WakeWord",),
+    "voice.wake.training": ("train_wake_word",),
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 

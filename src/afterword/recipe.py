@@ -1,7 +1,6 @@
 """Recipe folders: a model's name, with the LM, phrases and weights that adapt it."""
 
 import json
-import shutil
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any, Self
 
 from afterword.confidence.calibration import Calibration
 from afterword.errors import InputError
-from afterword.formats.files import check_parent, read_text, temporary_name, writing
+from afterword.formats.files import check_parent, read_text, writing, writing_folder
 from afterword.formats.phrase_file import read_phrases
 from afterword.fusion.phrase_forms import Table
 from afterword.fusion.weights import Weights
@@ -109,22 +108,8 @@ class Recipe:
     def save(self, folder: Path) -> None:
         """Write the folder whole or not at all, for its owner's eyes only, replacing an earlier recipe."""
         check_destination(folder, ())
-        target = folder.resolve()
-        new, old = temporary_name(target), temporary_name(target)
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            new.mkdir(0o700)
+        with writing_folder(folder, private=True) as new:
             self._write(new)
-            if target.exists():
-                target.rename(old)
-            new.rename(target)
-        except OSError as error:
-            raise InputError(f"cannot be written: {error.strerror or error}", folder) from None
-        finally:
-            if old.exists() and not target.exists():
-                old.rename(target)
-            for leftover in (new, old):
-                shutil.rmtree(leftover, ignore_errors=True)
 
     def _write(self, folder: Path) -> None:
         if self.lm:

@@ -16,6 +16,20 @@ MAX_PROBABILITY = 1.001  # recognizers' rounded sums pass 1 by a little
 WHITE_NOISE = "white"
 
 
+class Turn(NamedTuple):
+    start: float
+    end: float
+    speaker: Any = None
+
+
+class Spot(NamedTuple):
+    """Where a wake phrase may have been said."""
+
+    start: float
+    end: float
+    score: float  # from 0 to 1
+
+
 class Condition(NamedTuple):
     """Noise at some signal-to-noise ratio, or reverberation."""
 

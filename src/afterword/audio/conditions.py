@@ -78,7 +78,7 @@ def _reverberant(
 ) -> Iterator[Samples]:
     reverb = whole.condition.reverb
     if isinstance(reverb, float | int):
-        response = _room(reverb, rate, random)
+        response = room(reverb, rate, random)
     else:
         response = _recorded(whole.condition, rate)
         response = response[max(0, int(np.abs(response).argmax()) - round(_BEFORE_PEAK_SECONDS * rate)) :]
@@ -91,7 +91,7 @@ def _reverberant(
         early -= len(block)
 
 
-def _room(rt60: float, rate: int, random: np.random.Generator) -> Samples:
+def room(rt60: float, rate: int, random: np.random.Generator) -> Samples:
     """The direct sound, then noise that falls by 60 dB in `rt60` seconds."""
     length = max(2, round(rt60 * rate))
     tail = random.normal(size=length) * 10 ** (-3 * np.arange(length) / length)

@@ -7,13 +7,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from afterword.batch.cluster import connected
 from afterword.batch.runner import Runner
 from afterword.batch.shards import Job
 from afterword.batch.store import Store
-from afterword.errors import warn
+from afterword.errors import InputError, warn
 from afterword.formats.files import PathLike, check_output
 from afterword.formats.sources import Source, Sources
 from afterword.formats.transcripts import write_lines, writer_for
@@ -22,6 +22,9 @@ from afterword.models import DEFAULT_MODEL
 from afterword.progress import Progress
 from afterword.records import Transcript
 from afterword.settings import Settings
+
+if TYPE_CHECKING:
+    from afterword.voice.diarization import Diarizer
 
 _LATTICE_DRAFT = "lattices.part"
 
@@ -42,16 +45,20 @@ class Destination:
     """Where transcripts go. What cannot or must not be written is refused before any work."""
 
     def __init__(
-        self, sources: Sources, settings: Settings, output: PathLike | None, lattices: PathLike | None = None
+        self,
+        sources: Sources,
+        settings: Settings,
+        output: PathLike | None,
+        lattices: PathLike | None = None,
+        turns: bool = False,
     ) -> None:
         self.output, self._lattices = (None if path is None else Path(path) for path in (output, lattices))
 
         def inputs() -> Iterator[Path]:
-            named = (Path(each) for each in sources.given if isinstance(each, str | os.PathLike))
-            return itertools.chain(named, settings.inputs, filter(None, (each.audio for each in sources)))
+            return itertools.chain(settings.inputs, sources.files())
 
         if self.output:
-            self._lines = writer_for(self.output, sources)
+            self._lines = writer_for(self.output, sources, turns)
             check_output(self.output, inputs())
         if self._lattices:
             slf.check_destination(self._lattices, (each.id for each in sources), inputs(), output)
@@ -105,6 +112,7 @@ def transcribe_files(
     nbest: int = 1,
     lattices: PathLike | None = None,
     scheduler: Any = None,
+    diarize: "bool | Diarizer" = False,
     on_transcript: Callable[[Transcript], None] = _warn_if_failed,
     progress: Progress | None = None,
     **settings: Any,
@@ -112,9 +120,18 @@ def transcribe_files(
     """Transcribe audio files, folders and manifests. Further keyword arguments are `Settings`.
 
     `scheduler` is a Dask scheduler's address or file, or a client. `on_transcript` gets each one, in order.
+    With `diarize`, each transcript is one speaker's turn.
     """
     sources, chosen = audio if isinstance(audio, Sources) else Sources(audio), Settings(model, **settings)
-    destination = Destination(sources, chosen, output, lattices)
+    destination = Destination(sources, chosen, output, lattices, bool(diarize))
+    if diarize and (nbest > 1 or lattices is not None):
+        raise InputError(
+            "n-best lists and lattices are of whole utterances, so they cannot be cut by speaker"
+        )
+    if diarize:
+        from afterword.voice import attribution, diarization
+
+        diarizer = diarization.Diarizer(device=chosen.device) if diarize is True else diarize
     job = Job(chosen, nbest, lattices is not None, examples=list(sources.languages.values()))
     runner, store, finished = Runner(job, progress or Progress()), None, False
     with connected(scheduler) as cluster:
@@ -124,7 +141,9 @@ def transcribe_files(
             store = Store(target.with_name(f"{name}.unfinished"))
         try:
             outcomes = runner.outcomes([sources], "Transcribing", store, cluster)
-            transcripts = (each.transcript for each in outcomes)
+            transcripts: Iterable[Transcript] = (each.transcript for each in outcomes)
+            if diarize:
+                transcripts = attribution.by_speaker(transcripts, sources, diarizer)
             failed = destination.write(transcripts, on_transcript, store.folder if store else None)
             finished = not failed
         finally:

@@ -1,6 +1,5 @@
 """`evaluate`."""
 
-import contextlib
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,6 @@ from afterword.cli import options
 from afterword.cli.presenting import check_gates, check_report, present, reported
 from afterword.cli.scoring_options import PairOptions, ReportOptions, WordOptions, scoring_options
 from afterword.cli.terminal import ProgressBar, note
-from afterword.errors import InputError
 
 
 @options.with_groups
@@ -24,20 +22,7 @@ def evaluate(
             metavar="NAME",
         ),
     ],
-    noise: Annotated[
-        list[str] | None, Option(help="Also test with this added. May be repeated.", metavar="FILE|white")
-    ] = None,
-    snr: Annotated[
-        list[str] | None,
-        Option(help="The noise's signal-to-noise ratios. Default: 20,10,5,0.", metavar="DB,..."),
-    ] = None,
-    reverb: Annotated[
-        list[str] | None,
-        Option(
-            help="Also test in rooms: reverberation times, or an impulse response.",
-            metavar="SECONDS,...|FILE",
-        ),
-    ] = None,
+    conditions: options.ConditionOptions,
     in_distribution: Annotated[
         str | None,
         Option(help="The set that is like the models' training data. Default: the first.", metavar="SET"),
@@ -59,23 +44,13 @@ def evaluate(
     from afterword.evaluation import job
     from afterword.report.evaluations import evaluation_in_full, work_done
 
-    levels = []
-    for text in snr or ():
-        if not (numbers := _numbers(text, "db")):
-            raise InputError(f"--snr takes numbers of dB, such as 20,10,0, not {text!r}")
-        levels += numbers
-    rooms: list[float | Path] = []
-    for text in reverb or ():
-        rooms += _numbers(text, "s") if _numbers(text, "s") else [Path(text)]
     check_report(shown.report, [*manifests, *(training_text or ())])
     with ProgressBar() as progress:
         result = job.evaluate(
             manifests,
             model,
             output=output,
-            noise=noise or (),
-            snr=levels,
-            reverb=rooms,
+            **conditions.as_arguments(),
             in_distribution=in_distribution,
             training_text=training_text or (),
             scoring=scoring_options(words, shown, pairs=pairs),
@@ -89,10 +64,3 @@ def evaluate(
     if shown.as_json:
         note(work_done(result))
     check_gates(result, shown, pairs, result.failures)
-
-
-def _numbers(text: str, unit: str) -> list[float]:
-    """Return none unless the text is all numbers."""
-    with contextlib.suppress(ValueError):
-        return list(map(float, text.lower().replace(unit, " ").replace(",", " ").split()))
-    return []

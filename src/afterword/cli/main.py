@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from afterword import __version__
-from afterword.cli import evaluate, lm, passes, recognize, scoring
+from afterword.cli import evaluate, listen, lm, passes, recognize, scoring, speakers, speech, wake
 from afterword.cli.terminal import note
 from afterword.errors import AfterwordError, AfterwordWarning
 
@@ -27,10 +27,20 @@ app.command()(passes.rescore)
 app.command()(passes.combine)
 app.command()(passes.calibrate)
 app.add_typer(lm.app, name="lm")
+app.command()(speech.speak)
+app.add_typer(listen.app, name="listen")
+app.command()(speakers.diarize)
+app.add_typer(speakers.app, name="speaker")
+app.command()(wake.wake)
+app.command()(wake.wake_train)
+app.command()(speech.language)
 
 _FILE, _NUMBER = r"(?s)[^-].*", r"[\d.,+ ]+([eE]-?[\d.,+ ]+)*"
-_LIST_OPTIONS = dict.fromkeys(("--text", "--source-text", "--training-text"), _FILE)
+_LIST_OPTIONS = dict.fromkeys(
+    ("--text", "--source-text", "--training-text", "--impostors", "--negatives", "--examples"), _FILE
+)
 _LIST_OPTIONS |= {"--prune": _NUMBER, "--weights": _NUMBER, "--snr": rf"-?{_NUMBER}", "--reverb": _NUMBER}
+_LIST_OPTIONS |= {"--speed": _NUMBER, "--voice": r"[a-z]{2,3}_[A-Z]{2}-\S+|[^-].*\.onnx(:\S+)?"}
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,5 +1,6 @@
 """Options that several commands share, so that they are named and explained once."""
 
+import contextlib
 import dataclasses
 import functools
 import inspect
@@ -7,9 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
+from afterword.errors import InputError
+
+Audio = Annotated[list[Path], Argument(help="Audio files, folders and manifests.", metavar="AUDIO...")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON. Rates are fractions.")]
+AlwaysJson = Annotated[bool, Option("--json", help="Changes nothing: the output is JSON Lines.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.", metavar="NAME")]
 LM_HELP = "An n-gram model: native, ARPA, a KenLM binary, or a pyctcdecode folder or hub repository."
 Lm = Annotated[Path | None, Option(help=LM_HELP, metavar="FILE")]
@@ -52,6 +57,20 @@ TranscriptFile = Annotated[
 Scheduler = Annotated[
     str | None,
     Option(help="Spread the work over a Dask cluster: its address or scheduler file.", metavar="ADDRESS"),
+]
+Rate = Annotated[
+    int, Option(min=4000, max=384_000, help="Of raw 16-bit mono audio, with - as AUDIO.", metavar="HZ")
+]
+Speakers = Annotated[
+    int | None, Option(help="How many speak in each recording. Default: estimated.", metavar="N")
+]
+Prints = Annotated[Path | None, Option(help="Name the speakers who have voice prints here.", metavar="FILE")]
+RowFile = Annotated[
+    Path | None, Option("--output", "-o", help="A .jsonl file. Default: standard output.", metavar="FILE")
+]
+Voices = Annotated[
+    list[str] | None,
+    Option("--voice", help="Piper voices: hub names or .onnx files, with any :SPEAKER.", metavar="NAME..."),
 ]
 Report = Annotated[Path | None, Option(help="Also write a report to read in a browser.", metavar="OUT.html")]
 
@@ -96,6 +115,43 @@ class RecognizerOptions:
     def as_settings(self) -> dict[str, Any]:
         given = vars(self) | {"rescore_lm": self.rescore_lm or ()}
         return {"carriers": given.pop("carrier") or ()} | given
+
+
+@dataclasses.dataclass(frozen=True)
+class ConditionOptions:
+    """What `evaluate` and `speak` can lay over audio."""
+
+    noise: Annotated[
+        list[str] | None, Option(help="Noise to add. May be repeated.", metavar="FILE|white")
+    ] = None
+    snr: Annotated[
+        list[str] | None,
+        Option(help="The noise's signal-to-noise ratios. Default: 20,10,5,0.", metavar="DB,..."),
+    ] = None
+    reverb: Annotated[
+        list[str] | None,
+        Option(help="Rooms: reverberation times, or an impulse response.", metavar="SECONDS,...|FILE"),
+    ] = None
+
+    def as_arguments(self) -> dict[str, Any]:
+        rooms: list[float | Path] = []
+        for text in self.reverb or ():
+            rooms += _numbers(text, "s") if _numbers(text, "s") else [Path(text)]
+        levels = numbers_in(self.snr, "db", "--snr takes numbers of dB, such as 20,10,0")
+        return {"noise": self.noise or (), "snr": levels, "reverb": rooms}
+
+
+def numbers_in(texts: list[str] | None, unit: str, expected: str) -> list[float]:
+    if wrong := [text for text in texts or () if not _numbers(text, unit)]:
+        raise InputError(f"{expected}, not {wrong[0]!r}")
+    return [number for text in texts or () for number in _numbers(text, unit)]
+
+
+def _numbers(text: str, unit: str) -> list[float]:
+    """Return none unless the text is all numbers."""
+    with contextlib.suppress(ValueError):
+        return list(map(float, text.lower().replace(unit, " ").replace(",", " ").split()))
+    return []
 
 
 def column_names(names: str | None) -> list[str] | None:

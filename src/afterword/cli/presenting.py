@@ -45,6 +45,17 @@ def present(result: Any, shown: ReportOptions, in_full: Callable[[Any], "Blocks"
     print_json(data)
 
 
+def show(result: Any, as_json: bool, in_full: Callable[[Any], "Blocks"]) -> None:
+    """For a result that holds no alignments."""
+    from afterword.cli.drawing import draw
+    from afterword.scoring.results import to_json
+
+    if as_json:
+        print_json(to_json(result))
+    else:
+        draw(in_full(result))
+
+
 def check_report(path: Path | None, inputs: Iterable[object]) -> None:
     if path:
         from afterword.report import page

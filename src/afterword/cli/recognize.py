@@ -3,18 +3,21 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 from afterword.cli import options
 from afterword.cli.presenting import check_gates, check_report, present, reported
 from afterword.cli.scoring_options import PairOptions, ReportOptions, WordOptions, scoring_options
 from afterword.cli.terminal import ProgressBar, note
-from afterword.cli.transcripts import STANDARD_INPUT, print_transcripts, streamed
-from afterword.errors import InputError, counted, needs_extra
+from afterword.cli.transcripts import STANDARD_INPUT, from_pipe, print_transcripts, streamed
+from afterword.errors import InputError, counted
 from afterword.models import DEFAULT_CTC_MODEL, DEFAULT_MODEL
 from afterword.records import Transcript, Utterance
+
+if TYPE_CHECKING:
+    from afterword.voice.diarization import Diarizer
 
 
 @options.with_groups
@@ -92,7 +95,7 @@ def adapt(
 
 @options.with_groups
 def transcribe(
-    audio: Annotated[list[Path], Argument(help="Audio files, folders and manifests.", metavar="AUDIO...")],
+    audio: options.Audio,
     *,
     model: Annotated[
         str | None,
@@ -110,15 +113,12 @@ def transcribe(
         bool,
         Option("--stream", help="Print partial text as it comes, and final text at each pause. For CTC."),
     ] = False,
-    rate: Annotated[
-        int,
-        Option(
-            min=4000,
-            max=384_000,
-            help="Of raw 16-bit mono audio, with --stream and - as AUDIO.",
-            metavar="HZ",
-        ),
-    ] = 16_000,
+    rate: options.Rate = 16_000,
+    diarize: Annotated[
+        bool, Option("--diarize", help="Cut the text into turns, and label their speakers.")
+    ] = False,
+    speakers: options.Speakers = None,
+    prints: options.Prints = None,
     nbest: Annotated[int, Option(min=1, max=10_000, help="Hypotheses to write in .jsonl.", metavar="N")] = 1,
     scheduler: options.Scheduler = None,
     lattices: options.Lattices = None,
@@ -133,9 +133,10 @@ def transcribe(
     if STANDARD_INPUT in audio:
         if not stream or len(audio) > 1 or sys.stdin.isatty():
             raise InputError("- stands for raw audio from a pipe. Give it alone, with --stream")
-        with needs_extra("models"):
-            from afterword.audio.arriving import Arriving
-        arriving = Arriving(sys.stdin.fileno(), rate)
+        arriving = from_pipe(rate)
+    diarize = diarize or speakers is not None or prints is not None
+    if stream and diarize:
+        raise InputError("speakers are told apart over a whole recording, so not with --stream")
     if stream and (lattices or scheduler):
         cause = "writes no lattices" if lattices else "runs on this machine, without --scheduler"
         raise InputError(f"--stream {cause}. Leave out one of the two")
@@ -144,11 +145,13 @@ def transcribe(
         if stream or lattices:
             note(f"This takes a CTC model, so the default is {model}, which knows English only.")
     from afterword.batch.job import Destination, Transcription, transcribe_files
-    from afterword.formats.files import plain_suffix
+    from afterword.formats.files import check_output, plain_suffix
     from afterword.formats.sources import Sources
     from afterword.recognizer import Recognizer
     from afterword.settings import Settings
 
+    if output and prints:
+        check_output(output, [prints])
     sources = Sources([Utterance("stream")] if arriving else audio)
     settings: dict[str, Any] = recognizer.as_settings() | {"model": model, "language": language}
     raw = False  # some confidences are not calibrated
@@ -158,7 +161,7 @@ def transcribe(
         if transcript.error:
             note(f"Skipped {transcript.error}", "red")
         elif not (output or stream):
-            print_transcripts([transcript], len(sources) > 1, as_json or nbest > 1)
+            print_transcripts([transcript], len(sources) > 1, as_json or nbest > 1, diarize)
         raw |= bool(transcript.hypothesis and transcript.words and not transcript.hypothesis.calibrated)
 
     with ProgressBar() as progress:
@@ -174,6 +177,7 @@ def transcribe(
                 nbest=nbest,
                 lattices=lattices,
                 scheduler=scheduler,
+                diarize=diarize and _diarizer(speakers, prints, recognizer.device),
                 on_transcript=show,
                 progress=progress,
                 **settings,
@@ -187,3 +191,9 @@ def transcribe(
         if result.unfinished:
             note(f"A rerun tries only those. If you need none, delete {result.unfinished}")
         raise Exit(1)
+
+
+def _diarizer(speakers: int | None, prints: Path | None, device: str) -> "Diarizer":
+    from afterword.voice.diarization import Diarizer
+
+    return Diarizer(speakers, prints=prints, device=device)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from afterword.cli.terminal import harmless
-from afterword.errors import InputError
+from afterword.errors import InputError, needs_extra
 from afterword.records import Transcript, Update, Utterances
 
 if TYPE_CHECKING:
@@ -20,12 +20,14 @@ if TYPE_CHECKING:
 STANDARD_INPUT = Path("-")
 
 
-def print_transcripts(transcripts: Iterable[Transcript], with_ids: bool, as_json: bool) -> None:
+def print_transcripts(
+    transcripts: Iterable[Transcript], with_ids: bool, as_json: bool, turns: bool = False
+) -> None:
     """A terminal gets text, and a pipe JSON Lines."""
     from afterword.formats.transcripts import manifest_lines, text_lines
 
     if sys.stdout.isatty() and not as_json:
-        sys.stdout.writelines(map(harmless, text_lines(transcripts, with_ids)))
+        sys.stdout.writelines(map(harmless, text_lines(transcripts, with_ids, turns)))
         return
     for line in manifest_lines(transcripts, None):
         print(line, end="", flush=True)
@@ -47,7 +49,7 @@ def streamed(
         live, error = recognizer.stream(utterance, nbest), None
         blocks = arriving.blocks(live.rate) if arriving else samples_of(utterance, live.rate)
         try:
-            with _interrupt_ends(arriving) if arriving else contextlib.nullcontext():
+            with interrupt_ends(arriving) if arriving else contextlib.nullcontext():
                 for block in blocks:
                     for update in live.feed(block):
                         show(utterance.id, update)
@@ -60,8 +62,15 @@ def streamed(
         yield Transcript(utterance, None, error) if error else live.transcript()
 
 
+def from_pipe(rate: int) -> "Arriving":
+    with needs_extra("models"):
+        from afterword.audio.arriving import Arriving
+
+    return Arriving(sys.stdin.fileno(), rate)
+
+
 @contextlib.contextmanager
-def _interrupt_ends(arriving: "Arriving") -> Iterator[None]:
+def interrupt_ends(arriving: "Arriving") -> Iterator[None]:
     """Ctrl-C is how a microphone's stream ends, and what was said must not be lost. A second one aborts."""
 
     def stop(*_: object) -> None:

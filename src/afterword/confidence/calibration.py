@@ -1,10 +1,8 @@
 """A fitted map from evidence to confidence: choosing one, using it, and its file."""
 
 import itertools
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -13,7 +11,8 @@ from numpy.typing import NDArray
 from afterword.confidence.estimators import METHODS, Curve, Estimator, Network, sigmoid
 from afterword.confidence.features import Features, features_of, source_of
 from afterword.errors import InputError, some
-from afterword.formats.files import PathLike, read_text, writing
+from afterword.formats.files import PathLike
+from afterword.formats.stored import save_json, stored_json
 from afterword.metrics.confidence import Confidence, Flags, measure_confidence
 from afterword.records import Evidence, Hypothesis, Span, Word
 
@@ -55,25 +54,17 @@ class Calibration:
         return calibrated(hypothesis, spans, self.confidences([spans]))
 
     def save(self, path: PathLike) -> None:
-        stored = {"format_version": FORMAT_VERSION, "method": self.method, "lm": self.lm}
-        with writing(Path(path)) as file:
-            file.write(json.dumps(stored | asdict(self.estimator), indent=1).encode() + b"\n")
+        save_json({"method": self.method, "lm": self.lm} | asdict(self.estimator), FORMAT_VERSION, path)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        text = read_text(Path(path))
-        try:
-            stored = json.loads(text)
-            if (version := stored.pop("format_version")) == FORMAT_VERSION:
-                method, lm = stored.pop("method"), stored.pop("lm")
-                loaded = cls(method, (Network if method == "learned" else Curve)(**stored), lm)
-                example = Span("a", 0, 1, 1, (), Evidence._make([1] * len(Evidence._fields)))
-                if method not in METHODS or not np.isfinite(loaded.confidences([[example]])).all():
-                    raise ValueError(method)
-                return loaded
-        except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
-            raise InputError("is not a calibration, or is damaged. Make one with calibrate", path) from None
-        raise InputError(f"has format version {version}, from a later Afterword. Upgrade to read it", path)
+        with stored_json(path, FORMAT_VERSION, "a calibration", "calibrate") as stored:
+            method, lm = stored.pop("method"), stored.pop("lm")
+            loaded = cls(method, (Network if method == "learned" else Curve)(**stored), lm)
+            example = Span("a", 0, 1, 1, (), Evidence._make([1] * len(Evidence._fields)))
+            if method not in METHODS or not np.isfinite(loaded.confidences([[example]])).all():
+                raise ValueError(method)
+            return loaded
 
 
 @dataclass(frozen=True)

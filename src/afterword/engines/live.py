@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from afterword.audio import Samples
+from afterword.audio import Samples, as_samples
 from afterword.audio.pauses import FRAME_SECONDS, LONGEST_SECONDS, Stretch, best_cut, spoken_frames
 from afterword.engines.ctc import CTCEngine
-from afterword.errors import InputError
 from afterword.models.emissions import without_noise
 from afterword.models.vad import speech_probabilities
 from afterword.records import Chunk, Transcript, Update, Utterance
@@ -45,16 +44,7 @@ class Live:
 
     def feed(self, samples: Any) -> list[Update]:
         """Take mono samples at `rate`: floats from -1 to 1, or 16-bit integers."""
-        given = np.asarray(samples)
-        if (
-            given.ndim != 1
-            or not (given.dtype.kind == "f" or given.dtype == np.int16)
-            or not np.isfinite(given).all()
-        ):
-            raise InputError("samples must be one channel of finite floats, or of 16-bit integers")
-        self._held = np.append(
-            self._held, given.astype(np.float32) / (1 if given.dtype.kind == "f" else 32768)
-        )
+        self._held = np.append(self._held, as_samples(samples))
         updates = []
         while self._looked + _STEP * self._hop <= len(self._held):
             self._looked += _STEP * self._hop

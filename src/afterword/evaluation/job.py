@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from afterword.audio.condition_names import Degraded, as_items, named_conditions
 from afterword.batch.cluster import Cluster, connected
 from afterword.batch.runner import Runner
 from afterword.batch.shards import Job
 from afterword.batch.store import Store, check_folder
 from afterword.errors import InputError, some, warn
-from afterword.evaluation.conditions import Degraded, as_items, named_conditions
 from afterword.evaluation.results import Evaluation
 from afterword.evaluation.sets import CLEAN, Heard, LabelledSet
 from afterword.evaluation.summary import as_csv, summarize

@@ -139,3 +139,24 @@ def writing(path: Path, *, private: bool = False, draft: Path | None = None) -> 
     finally:
         if temporary.exists():
             temporary.unlink()
+
+
+@contextmanager
+def writing_folder(path: Path, *, private: bool = False) -> Iterator[Path]:
+    """Fill a folder that appears whole or not at all, in place of any earlier one."""
+    target = path.resolve()
+    new, old = temporary_name(target), temporary_name(target)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        new.mkdir(0o700 if private else 0o777)
+        yield new
+        if target.exists():
+            target.rename(old)
+        new.rename(target)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror or error}", path) from None
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        for leftover in (new, old):
+            shutil.rmtree(leftover, ignore_errors=True)

@@ -58,6 +58,11 @@ class Sources:
         for part in self._parts:
             yield from [part] if isinstance(part, Utterance) else part
 
+    def files(self) -> Iterator[Path]:
+        """Yield all that are read: manifests and audio."""
+        yield from (Path(each) for each in self.given if isinstance(each, str | os.PathLike))
+        yield from filter(None, (each.audio for each in self))
+
     @property
     def languages(self) -> dict[str | None, Utterance]:
         """The first utterance in each."""

@@ -26,8 +26,11 @@ _WORD_KEYS = (*Word._fields, *Evidence._fields)
 Writer = Callable[[Iterable[Transcript]], Iterator[str]]
 
 
-def writer_for(path: Path, utterances: Utterances) -> Writer:
-    """Choose the format by extension. One that cannot hold these utterances is refused before any work."""
+def writer_for(path: Path, utterances: Utterances, turns: bool = False) -> Writer:
+    """Choose the format by extension. One that cannot hold these utterances is refused before any work.
+
+    With `turns`, the transcripts will be speakers' turns in the utterances.
+    """
     suffix = plain_suffix(path)
     if suffix not in FORMATS:
         raise InputError(f"has no known format. End the name in one of: {', '.join(FORMATS)}", path)
@@ -35,10 +38,12 @@ def writer_for(path: Path, utterances: Utterances) -> Writer:
         recordings = (each.audio or each.columns.get("recording", each.id) for each in utterances)
         if any(a != b for a, b in itertools.pairwise(recordings)):
             raise InputError("subtitles are for one recording. Transcribe one at a time, or write .ctm", path)
-        return lambda transcripts: _subtitles(transcripts, web=suffix == ".vtt")
+        return lambda transcripts: _subtitles(transcripts, suffix == ".vtt", turns)
     if suffix == ".txt":
-        return lambda transcripts: text_lines(transcripts, with_ids=len(utterances) > 1)
+        return lambda transcripts: text_lines(transcripts, len(utterances) > 1, turns)
     if suffix == ".ctm":
+        if turns:
+            raise InputError("would lose the speakers, as CTM has no place for them. Write .jsonl", path)
         return _ctm_lines
     return lambda transcripts: manifest_lines(transcripts, path.resolve().parent)
 
@@ -64,10 +69,11 @@ def write_lines(lines: Iterable[str], path: Path, draft: Path | None = None) -> 
                 file.flush()
 
 
-def text_lines(transcripts: Iterable[Transcript], with_ids: bool) -> Iterator[str]:
+def text_lines(transcripts: Iterable[Transcript], with_ids: bool, turns: bool = False) -> Iterator[str]:
     for transcript in transcripts:
-        name = re.sub(r"[^\S ]", " ", transcript.id)
-        yield f"{name}\t{transcript.text}\n" if with_ids and name else transcript.text + "\n"
+        name, speaker = re.sub(r"[^\S ]", " ", transcript.id), turns and transcript.utterance.speaker
+        text = f"{speaker}: {transcript.text}" if speaker else transcript.text
+        yield f"{name}\t{text}\n" if with_ids and name else text + "\n"
 
 
 def manifest_lines(transcripts: Iterable[Transcript], folder: Path | None) -> Iterator[str]:
@@ -138,7 +144,7 @@ def _timed(transcript: Transcript) -> Sequence[Word]:
     return transcript.words
 
 
-def _subtitles(transcripts: Iterable[Transcript], web: bool) -> Iterator[str]:
+def _subtitles(transcripts: Iterable[Transcript], web: bool, turns: bool) -> Iterator[str]:
     def clock(seconds: float) -> str:
         minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
         time = f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
@@ -146,11 +152,17 @@ def _subtitles(transcripts: Iterable[Transcript], web: bool) -> Iterator[str]:
 
     if web:
         yield "WEBVTT\n\n"
-    cues = sorted((cue for each in transcripts for cue in _cues(_timed(each))), key=lambda cue: cue[0].start)
-    for number, cue in enumerate(cues, 1):
+    cues = [(cue, turns and each.utterance.speaker) for each in transcripts for cue in _cues(_timed(each))]
+    for number, (cue, speaker) in enumerate(sorted(cues, key=lambda each: each[0][0].start), 1):
         text = textwrap.fill(join_words(word.word for word in cue), _CUE_LINE, break_on_hyphens=False)
         heading = f"{number}\n{clock(cue[0].start)} --> {clock(cue[-1].end)}"
-        yield f"{heading}\n{html.escape(text, quote=False) if web else text}\n\n"
+        if web:
+            text = (f"<v {html.escape(speaker, quote=False)}>" if speaker else "") + html.escape(
+                text, quote=False
+            )
+        elif speaker:
+            text = f"[{speaker}]: {text}"
+        yield f"{heading}\n{text}\n\n"
 
 
 def _cues(words: Sequence[Word]) -> Iterator[list[Word]]:

@@ -6,11 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-
-class Turn(NamedTuple):
-    start: float
-    end: float
-    speaker: object = None
+from afterword.records import Turn
 
 
 class Seconds(NamedTuple):

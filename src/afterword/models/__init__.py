@@ -5,6 +5,9 @@ from pathlib import Path
 
 DEFAULT_MODEL = "nvidia/parakeet-tdt-0.6b-v3"
 DEFAULT_CTC_MODEL = "nvidia/parakeet-ctc-0.6b"  # for streaming and lattices; English only
+DEFAULT_LANGUAGE_DETECTOR = "openai/whisper-small"
+DEFAULT_VOICE = "en_US-ljspeech-medium"
+RESEMBLYZER = "resemblyzer"  # the default speaker encoder
 
 
 def model_name(model: str | os.PathLike[str]) -> str:

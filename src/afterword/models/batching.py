@@ -27,14 +27,17 @@ class Piece(NamedTuple):
 
 
 def pools(
-    utterances: Iterable[Utterance], rate: int, cut: Callable[[Iterable[Samples]], Iterable[Stretch]]
+    utterances: Iterable[Utterance],
+    rate: int,
+    cut: Callable[[Iterable[Samples]], Iterable[Stretch]],
+    seconds: int | None = None,
 ) -> Iterator[list[Piece]]:
     """Yield every utterance's pieces, in order. An unreadable one ends in a piece with an error."""
     pool, held = [], 0
     for piece in _pieces(utterances, rate, cut):
         pool.append(piece)
         held += piece.audio.covers
-        if held >= POOL_SECONDS * rate or len(pool) >= MOST_PIECES:
+        if held >= (seconds or POOL_SECONDS) * rate or len(pool) >= MOST_PIECES:
             yield pool
             pool, held = [], 0
     if pool:

@@ -7,9 +7,10 @@ import transformers
 
 from afterword.errors import InputError
 from afterword.models.ctc import CTCModel
+from afterword.models.devices import choose_device
 from afterword.models.encodings import EncoderModel
 from afterword.models.generative import EncoderDecoder, SpeechLLM
-from afterword.models.pretrained import choose_device, load
+from afterword.models.pretrained import load
 from afterword.models.transducer import TransducerModel
 from afterword.models.whisper import WhisperModel
 

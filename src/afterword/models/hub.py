@@ -46,3 +46,14 @@ def revision(name: str, cached: bool = False) -> object:
         return huggingface_hub.resolve_revision(name, local_files_only=cached).resolved
     with loading(name):
         return Path(huggingface_hub.hf_hub_download(name, "config.json", local_files_only=cached)).parent.name
+
+
+def hub_file(repository: str, name: str) -> Path:
+    """Return a file from the cache, and ask the hub only for one that is not there."""
+    import huggingface_hub
+
+    if isinstance(cached := huggingface_hub.try_to_load_from_cache(repository, name), str):
+        return Path(cached)
+    with contextlib.suppress(Exception):  # as in `revision`
+        huggingface_hub.resolve_revision(repository)
+    return Path(huggingface_hub.hf_hub_download(repository, name))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from afterword.audio import Samples
 from afterword.errors import InputError, counted, some
+from afterword.models.devices import best_dtype, choose_device
 from afterword.models.hub import loading
 
 _SHORTEST_SECONDS = 0.2
@@ -20,7 +21,7 @@ _SHORTEST_SECONDS = 0.2
 class Pretrained:
     def __init__(self, name: str, device: str, dtype: torch.dtype | None) -> None:
         self.name, self.device = name, choose_device(device)
-        self.dtype = dtype or (torch.bfloat16 if _has_bfloat16(self.device) else torch.float32)
+        self.dtype = dtype or best_dtype(self.device)
 
     @property
     def hardware(self) -> str:
@@ -55,17 +56,6 @@ def load(kind: Any, name: str, **options: Any) -> Any:
         return kind.from_pretrained(name, trust_remote_code=False, **options)
 
 
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        device = torch.device(name)
-        torch.zeros(1, device=device).item()
-    except (RuntimeError, AssertionError, ImportError):
-        raise InputError(f"there is no device {name!r} here. Use auto, cpu or cuda") from None
-    return device
-
-
 def labels_of(tokenizer: Any, width: int) -> list[str]:
     """Name each output column, so that a label's name alone tells what it writes."""
     vocabulary = {index: token for token, index in tokenizer.get_vocab().items()}
@@ -84,14 +74,6 @@ def plain_tokens(tokenizer: Any, text: Any) -> Any:
 def long_enough(clips: Sequence[Samples], rate: int) -> list[Samples]:
     """Convolutions need some input, so very short clips are padded with silence."""
     return [np.pad(clip, (0, max(0, round(_SHORTEST_SECONDS * rate) - len(clip)))) for clip in clips]
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware computes in it: then it is three times as fast, at the same WER."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device) >= (8, 0)
-    features = torch.cpu.get_capabilities() if device.type == "cpu" else {}
-    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from afterword.audio import Samples
 from afterword.audio.pauses import LONGEST_SECONDS
 from afterword.errors import InputError
+from afterword.grouping import rows_by
 from afterword.models.encodings import EncoderModel
 from afterword.models.pretrained import labels_of, plain_tokens
 from afterword.models.speedups import linear, pack_linears
@@ -22,6 +23,7 @@ _CACHE_BYTES = {"cpu": 300 << 20, "cuda": 8 << 30}  # for one batch's cross-atte
 # These scripts take one to three tokens a letter, so half a minute would overflow the decoder.
 _SPELLED_IN_BYTES = word_set("am as bn bo gu hi hy ka km kn lo ml mr my ne pa sa si ta te th yi")
 _SHORTER_SECONDS = 10
+_LEAST_PADDED_SECONDS = 8
 _LANGUAGE_INERTIA = 3.0  # nats; an accent or a short stretch must not change a recording's language
 
 
@@ -61,11 +63,17 @@ class WhisperModel(EncoderModel):
             states for i in range(0, len(clips), size) for states in self._encode_batch(clips[i : i + size])
         ]
 
-    def _encode_batch(self, clips: Sequence[Samples]) -> torch.Tensor:
+    def _encode_batch(self, clips: Sequence[Samples], seconds: int = LONGEST_SECONDS) -> torch.Tensor:
         encoder, gelu = self.network.model.encoder, torch.nn.functional.gelu
-        mel = self._features(clips, sampling_rate=self.rate, return_tensors="pt", device=str(self.device))
+        mel = self._features(
+            clips,
+            sampling_rate=self.rate,
+            return_tensors="pt",
+            device=str(self.device),
+            max_length=seconds * self.rate,
+        )
         x = gelu(encoder.conv2(gelu(encoder.conv1(mel["input_features"].to(self.device, self.dtype)))))
-        x = x.transpose(1, 2).contiguous() + encoder.embed_positions.weight
+        x = x.transpose(1, 2).contiguous() + encoder.embed_positions.weight[: x.shape[2]]
         for layer in encoder.layers:
             heads, y = layer.self_attn, layer.self_attn_layer_norm(x)
             projected = heads.q_proj(y).mul_(heads.scaling), heads.k_proj(y), heads.v_proj(y)
@@ -97,12 +105,32 @@ class WhisperModel(EncoderModel):
     def detect_language(self, frames: NDArray[Any], before: str | None) -> str:
         if not self._multilingual:
             return "en"
-        start = self._special["<|startoftranscript|>"]
-        hidden = WhisperDecoder(self, self.network, [self.states_of(frames)], ()).start(np.array([[start]]))
-        logits = hidden @ self.network.proj_out.weight[start + 1 : start + 1 + len(self.languages)].T
+        logits = self._language_logits([self.states_of(frames)])
         if before:
             logits[0, self.languages.index(before)] += _LANGUAGE_INERTIA
         return str(self.languages[int(logits.argmax())])
+
+    @torch.inference_mode()
+    def language_logits(self, clips: Sequence[Samples]) -> NDArray[np.float32]:
+        """Return [clips, languages]. For this, Whisper needs only a little of its usual padding."""
+        logits = np.zeros((len(clips), len(self.languages)), np.float32)
+        lengths = (
+            min(LONGEST_SECONDS, max(_LEAST_PADDED_SECONDS, len(clip) // self.rate + 2)) for clip in clips
+        )
+        for seconds, rows in rows_by(lengths).items():
+            size = 16 if self.device.type == "cuda" else LONGEST_SECONDS // seconds
+            for batch in (rows[first : first + size] for first in range(0, len(rows), size)):
+                encoded = self._encode_batch([clips[i] for i in batch], seconds).to(self.device)
+                logits[batch] = self._language_logits(list(encoded)).float().cpu().numpy()
+        return logits
+
+    def _language_logits(self, encoded: Sequence[torch.Tensor]) -> torch.Tensor:
+        start = self._special["<|startoftranscript|>"]
+        hidden = WhisperDecoder(self, self.network, encoded, ()).start(np.full((len(encoded), 1), start))
+        logits: torch.Tensor = (
+            hidden @ self.network.proj_out.weight[start + 1 : start + 1 + len(self.languages)].T
+        )
+        return logits
 
     def begin(self, chunks: Sequence[Chunk], prompt: str) -> WhisperStepper:
         openings = np.array([self._opening(chunk.language or "en", prompt) for chunk in chunks])

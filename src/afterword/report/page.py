@@ -1,8 +1,5 @@
 """The HTML report: one file that needs no network."""
 
-import base64
-import hashlib
-import importlib.resources
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -21,6 +18,7 @@ from afterword.report.names import without_folders, without_owners
 from afterword.report.record import inputs_of, record
 from afterword.report.sections import Section, comparison_sections, evaluation_sections, filled
 from afterword.report.sweep import listed_candidates, rescored_candidates, sweep_data
+from afterword.report.templates import assets, templates
 from afterword.scoring.comparison import Comparison
 from afterword.scoring.results import DiarizationScore, Score
 from afterword.text.markup import SKIPPED
@@ -62,17 +60,13 @@ def write_report(
     provenance = provenance._replace(inputs=[*provenance.inputs, *as_paths(inputs)])
     check_report(page, inputs_of(provenance, systems))
     words = [(name, [each for each in scores if isinstance(each, Score)]) for name, scores in contents.sets]
-    assets = importlib.resources.files(__package__) / "assets"
-    style, script = (
-        "\n".join((assets / name).read_text("utf-8") for name in names) for names in (["page.css"], _SCRIPTS)
-    )
     parts = _template().generate(
         contents=contents,
         record=filled(("Record", record(provenance, systems)))[0],
         sweep=contents.candidates and sweep_data(contents.candidates, systems[-1]),
         alignments=packed_alignments(words, page.resolve().parent),
-        style=style,
-        script=script,
+        style=assets("colours.css", "page.css"),
+        script=assets(*_SCRIPTS),
     )
     with writing(page, private=private) as file:
         file.writelines(part.encode(errors="backslashreplace") for part in parts)
@@ -160,20 +154,12 @@ def _left_out(failures: Sequence[str]) -> list[str]:
 
 
 def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "assets"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment = templates()
     environment.globals |= {"SKIPPED": SKIPPED, "plots": plots, "MOST_ROWS": MOST_ROWS}
     environment.filters |= {
         "kind": lambda block: type(block).__name__,
         "cell": lambda cell: (
             text if len(text := cell_text(cell)) <= MOST_CHARACTERS else text[:MOST_CHARACTERS] + "…"
         ),
-        "digest": lambda text: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(),
     }
     return environment.get_template("page.html")

@@ -9,7 +9,8 @@ from afterword.errors import InputError, some
 from afterword.formats.scored.entries import Transcripts
 from afterword.formats.scored.joining import Group, by_recording
 from afterword.formats.scored.stretches import Stretches, stretches_for
-from afterword.metrics.diarization import Seconds, Turn, diarization_errors
+from afterword.metrics.diarization import Seconds, diarization_errors
+from afterword.records import Turn
 from afterword.scoring.options import ScoringOptions
 from afterword.scoring.results import DiarizationScore, rate
 from afterword.stats.interval import numbered, rate_interval

@@ -1,0 +1,101 @@
+"""`listen`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from afterword.cli import options
+from afterword.cli.presenting import check_gates, check_report, present, reported, show
+from afterword.cli.scoring_options import PairOptions, ReportOptions
+from afterword.cli.terminal import ProgressBar, note
+from afterword.errors import InputError, counted
+from afterword.models import DEFAULT_MODEL
+
+app = Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="Judge audio: blind MOS and AB tests, and round-trip WER.",
+)
+
+_By = Annotated[str | None, Option(help="Take a system for each value, as of speaker.", metavar="COLUMN")]
+
+
+@app.command()
+def make(
+    systems: Annotated[
+        list[Path], Argument(help="A folder or a manifest for each system.", metavar="SYSTEM...")
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The folder to give to raters.", metavar="FOLDER")],
+    test: Annotated[
+        str, Option(help="Ratings from 1 to 5, or choices between two.", metavar="mos|ab")
+    ] = "mos",
+    by: _By = None,
+    question: Annotated[str | None, Option(help="What raters are asked.", metavar="TEXT")] = None,
+    per_rater: Annotated[int | None, Option(help="Trials for each rater. Default: all.", metavar="N")] = None,
+) -> None:
+    """Make a blind, shuffled test as a static page."""
+    from afterword.report.listening import make_listening_test
+
+    with ProgressBar() as progress:
+        made = make_listening_test(
+            systems, output, test=test, by=by, question=question, per_rater=per_rater, progress=progress
+        )
+    note(f"{made.page} has {counted(made.trials, 'trial')}, from {', '.join(made.systems)}.")
+    note(f"Give raters the folder, but not its key. Then: afterword listen score {made.key} RATINGS...")
+
+
+@app.command()
+def score(
+    key: Annotated[Path, Argument(help="The .key.json file from listen make.", metavar="KEY")],
+    ratings: Annotated[
+        list[Path], Argument(help="The raters' files, or folders of them.", metavar="RATINGS...")
+    ],
+    as_json: options.AsJson = False,
+) -> None:
+    """Analyse the ratings, with intervals over raters."""
+    from afterword.report.voices import listening_in_full
+    from afterword.voice.listening.analysis import score_listening_test
+
+    show(score_listening_test(key, ratings), as_json, listening_in_full)
+
+
+@app.command()
+@options.with_groups
+def check(
+    systems: Annotated[
+        list[Path], Argument(help="A manifest with texts for each system.", metavar="MANIFEST...")
+    ],
+    *,
+    model: Annotated[str, Option(help="The recognizer.", metavar="NAME")] = DEFAULT_MODEL,
+    language: options.Language = None,
+    normalizer: options.Normalizer = None,
+    device: options.Device = "auto",
+    shown: ReportOptions,
+) -> None:
+    """Measure intelligibility as round-trip WER: how much of the text a recognizer gets back."""
+    from afterword.report.comparisons import comparison_in_full
+    from afterword.report.scores import score_in_full
+    from afterword.voice.listening.round_trip import round_trip
+
+    by, *more = shown.by or [None]
+    if more:
+        raise InputError("--by takes one column here, whose values are the systems")
+    check_report(shown.report, systems)
+    with ProgressBar() as progress:
+        result = round_trip(
+            systems,
+            by=by,
+            ladder=shown.ladder,
+            model=model,
+            language=language,
+            normalizer=normalizer,
+            device=device,
+            progress=progress,
+        )
+    with reported(result, shown.report, None):
+        if result.pairs:
+            present(result, shown, comparison_in_full)
+        else:
+            present(result.systems[0], shown, lambda each: score_in_full(each, shown.top))
+    check_gates(result, shown, PairOptions())

@@ -1,0 +1,1 @@
+"""The voice tools: synthesis, listening tests, speakers, wake words and language."""

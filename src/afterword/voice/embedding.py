@@ -1,0 +1,77 @@
+"""One vector for each utterance's voice."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from afterword.audio import Samples
+from afterword.audio.pauses import Stretch
+from afterword.errors import InputError
+from afterword.formats.files import PathLike
+from afterword.models import RESEMBLYZER
+from afterword.models.speakers import SpeakerEncoder, Vectors, load_encoder, unit_length
+from afterword.progress import Progress
+from afterword.records import Utterance, Utterances
+from afterword.voice.hearing import (
+    Audio,
+    as_sources,
+    collected,
+    speech_of,
+    warn_if_failed,
+    window_starts,
+    without_pauses,
+)
+
+LEAST_SECONDS = 0.5  # of speech
+
+_MARGIN_FRAMES = 3
+
+
+class Embedding(NamedTuple):
+    utterance: Utterance
+    vector: Vectors | None  # of length 1; None with too little speech, or after an error
+    error: str | None = None
+
+
+def embed_voices(
+    audio: Audio, *, model: PathLike | SpeakerEncoder = RESEMBLYZER, device: str = "auto"
+) -> list[Embedding]:
+    """Return a vector for each of some audio files, folders and manifests' rows."""
+    return collected(embeddings(load_encoder(model, device), as_sources(audio), None), warn_if_failed)
+
+
+def embeddings(
+    encoder: SpeakerEncoder, utterances: Utterances, progress: Progress | None
+) -> Iterator[Embedding]:
+    measure = functools.partial(_sums, encoder)
+    for utterance, parts, error in speech_of(
+        utterances, encoder.rate, measure, "Hearing the voices", progress
+    ):
+        enough = sum(seconds for _, seconds in parts) >= LEAST_SECONDS
+        yield Embedding(
+            utterance, unit_length(np.sum([total for total, _ in parts], 0)) if enough else None, error
+        )
+
+
+def embed_in_groups(encoder: SpeakerEncoder, groups: Sequence[Sequence[Samples]]) -> list[Vectors]:
+    """Run all the groups' clips together, and return each group's vectors."""
+    clips = [clip for group in groups for clip in group]
+    vectors = unit_length(encoder.embed(clips)) if clips else np.zeros((0, 0), np.float32)
+    if not np.isfinite(vectors).all():
+        raise InputError("gives vectors that hold NaN. Its weights may be damaged", encoder.name)
+    return np.split(vectors, np.cumsum(list(map(len, groups)))[:-1])
+
+
+def _sums(encoder: SpeakerEncoder, stretches: Sequence[Stretch]) -> list[tuple[Vectors, float]]:
+    """Return each stretch's mean vector times its seconds of speech, and those seconds."""
+    window = round(encoder.window_seconds * encoder.rate)
+    speech = [without_pauses(stretch, encoder.rate, _MARGIN_FRAMES) for stretch in stretches]
+    groups = [
+        [each[i : i + window] for i in window_starts(len(each), window, window // 2)] for each in speech
+    ]
+    seconds = [len(each) / encoder.rate for each in speech]
+    return [
+        (vectors.mean(0) * s, s) for vectors, s in zip(embed_in_groups(encoder, groups), seconds, strict=True)
+    ]

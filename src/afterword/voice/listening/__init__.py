@@ -1,0 +1,1 @@
+"""Listening tests: by people, blind, and by a recognizer."""

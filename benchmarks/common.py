@@ -5,7 +5,10 @@ import gc
 import json
 import os
 import statistics
+import sys
 import time
+import types
+import importlib.metadata
 from pathlib import Path
 
 import numpy as np
@@ -49,8 +52,10 @@ def dev_other():
 
 def librispeech(model, split):
     """The same for any model on the `tune` or `eval` split, computed once."""
-    manifest = DATA / "librispeech" / f"{split}.biasing.jsonl"
+    return emissions_of(model, DATA / "librispeech" / f"{split}.biasing.jsonl", split)
 
+
+def emissions_of(model, manifest, name):
     def make(path):
         from afterword.formats.manifest import read_manifest
         from afterword.models.ctc import CTCModel
@@ -62,7 +67,7 @@ def librispeech(model, split):
         labels = ["<pad>" if i == loaded.blank else label for i, label in enumerate(loaded.labels)]
         np.savez(path, labels=labels, **{name: np.concatenate(frames) for name, frames in parts.items()})
 
-    path = cached(f"{model.split('/')[1]}.{split}.npz", make)
+    path = cached(f"{model.split('/')[1]}.{name}.npz", make)
     return _load(np.load(path)["labels"].tolist(), path, manifest)
 
 
@@ -94,3 +99,9 @@ def table(headings, rows):
     for cells in (headings, ["---"] * len(headings), *rows):
         print("| " + " | ".join(map(str, cells)) + " |")
     print(flush=True)
+
+
+def resemblyzer():
+    """Import the peer. Its speech detector asks for pkg_resources, which setuptools no longer has."""
+    sys.modules.setdefault("pkg_resources", types.SimpleNamespace(get_distribution=importlib.metadata.distribution))
+    return importlib.import_module("resemblyzer")

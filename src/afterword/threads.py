@@ -46,13 +46,3 @@ def in_order(
 
 def slices(size: int, step: int) -> list[slice]:
     return [slice(first, min(first + step, size)) for first in range(0, size, step)]
-
-
-def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
-    """Make the next item on another thread, while this one is in use."""
-    source = ([item] for item in items)
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, source, None)
-        while ready := coming.result():
-            coming = pool.submit(next, source, None)
-            yield from ready

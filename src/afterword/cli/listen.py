@@ -78,8 +78,8 @@ def check(
     from afterword.report.scores import score_in_full
     from afterword.voice.listening.round_trip import round_trip
 
-    by, *more = shown.by or [None]
-    if more:
+    by = shown.by[0] if shown.by else None
+    if len(shown.by or ()) > 1:
         raise InputError("--by takes one column here, whose values are the systems")
     check_report(shown.report, systems)
     with ProgressBar() as progress:

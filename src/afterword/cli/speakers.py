@@ -177,7 +177,7 @@ def diarize(
     prints: options.Prints = None,
     threshold: Annotated[
         float | None,
-        Option(help="Higher finds more speakers. Default: 0.83, for the default model.", metavar="X"),
+        Option(help="Higher finds more speakers. Default: 0.85, for the default model.", metavar="X"),
     ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="An .rttm file. Default: standard output.", metavar="FILE")

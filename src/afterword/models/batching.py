@@ -1,5 +1,6 @@
 """Reading many recordings in pieces, and batching those by length, in bounded memory."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -10,6 +11,7 @@ from afterword.audio.conditions import samples_of
 from afterword.audio.pauses import Stretch
 from afterword.errors import InputError
 from afterword.records import Utterance
+from afterword.threads import in_order
 
 Result = TypeVar("Result")
 
@@ -30,30 +32,35 @@ def pools(
     utterances: Iterable[Utterance],
     rate: int,
     cut: Callable[[Iterable[Samples]], Iterable[Stretch]],
-    seconds: int | None = None,
+    threads: int | None = 1,
 ) -> Iterator[list[Piece]]:
-    """Yield every utterance's pieces, in order. An unreadable one ends in a piece with an error."""
+    """Yield every utterance's pieces, in order. An unreadable one ends in a piece with an error.
+
+    With `threads`, several short recordings are read at once.
+    """
+
+    def begun(utterance: Utterance) -> Iterator[Piece]:
+        pieces = _pieces(utterance, rate, cut)
+        return itertools.chain([next(pieces)], pieces)
+
     pool, held = [], 0
-    for piece in _pieces(utterances, rate, cut):
+    for piece in itertools.chain.from_iterable(in_order(begun, utterances, threads)):
         pool.append(piece)
         held += piece.audio.covers
-        if held >= (seconds or POOL_SECONDS) * rate or len(pool) >= MOST_PIECES:
+        if held >= POOL_SECONDS * rate or len(pool) >= MOST_PIECES:
             yield pool
             pool, held = [], 0
     if pool:
         yield pool
 
 
-def _pieces(
-    utterances: Iterable[Utterance], rate: int, cut: Callable[[Iterable[Samples]], Iterable[Stretch]]
-) -> Iterator[Piece]:
-    for utterance in utterances:
-        try:
-            for stretch in cut(samples_of(utterance, rate)):
-                yield Piece(utterance, stretch)
-        except InputError as error:
-            nothing = np.zeros(0, np.float32)
-            yield Piece(utterance, Stretch(nothing, nothing, 0, 0, True), str(error))
+def _pieces(utterance: Utterance, rate: int, cut: Callable[[Iterable[Samples]], Iterable[Stretch]]) -> Iterator[Piece]:
+    try:
+        for stretch in cut(samples_of(utterance, rate)):
+            yield Piece(utterance, stretch)
+    except InputError as error:
+        nothing = np.zeros(0, np.float32)
+        yield Piece(utterance, Stretch(nothing, nothing, 0, 0, True), str(error))
 
 
 def run_batched(

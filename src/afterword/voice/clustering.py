@@ -14,13 +14,13 @@ from afterword.models.speakers import Vectors, unit_length
 Labels = NDArray[np.intp]
 Values = NDArray[np.float64]
 
-SAME_VOICE = 0.83  # the cosine from which clusters merge
+SAME_VOICE = 0.85  # the cosine from which clusters merge
 MAX_SPEAKERS = 50
 
 _FEWEST_CLUSTERS, _MOST_CLUSTERS, _SECONDS_A_CLUSTER = 24, 2 * MAX_SPEAKERS, 30
 _MOST_LINKED = 3_000  # windows; Ward's method needs the square of it
 _NOISE_SECONDS = 1.5  # the mean of so much speech is half noise
-_CHANGE, _CHANGE_AT_A_PAUSE = 0.3, 0.03  # what a change of speaker costs, in cosines
+_CHANGE, _CHANGE_AT_A_PAUSE = 0.2, 0.02  # what a change of speaker costs, in cosines
 
 
 def cluster(

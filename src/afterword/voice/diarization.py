@@ -31,7 +31,7 @@ Windows = NDArray[
     np.float64
 ]  # [windows, 3]: where each one's share of the speech starts and ends; its length
 
-_WINDOW_SECONDS, _HOP_SECONDS = 1.6, 0.4
+_WINDOW_SECONDS, _HOP_SECONDS = 1.6, 0.8
 _SHORTEST_PAUSE, _SHORTEST_SPEECH, _MARGIN = 6, 5, 2  # in the detector's frames
 _EDGE_SECONDS = 0.1  # added to each end of a turn
 _WITHIN_A_TURN_SECONDS = 1.0  # a longer pause ends it

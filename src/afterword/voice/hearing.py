@@ -11,7 +11,6 @@ from afterword.errors import needs_extra, warn
 from afterword.formats.sources import Source, Sources
 from afterword.progress import Progress
 from afterword.records import Utterance, Utterances
-from afterword.threads import read_ahead
 
 Audio: TypeAlias = Source | Iterable[Source] | Sources
 Found = TypeVar("Found")
@@ -64,7 +63,7 @@ def speech_of(
 
     progress, found = progress or Progress(), []
     by_seconds = begin_hearing(progress, task, utterances, most_seconds == float("inf"))
-    for pool in read_ahead(pools(utterances, rate, cut, seconds=120)):
+    for pool in pools(utterances, rate, cut, threads=None):
         spoken = [piece.audio for piece in pool if len(piece.audio.samples)]
         results = iter(measure(spoken) if spoken else ())
         for utterance, stretch, error in pool:

@@ -14,8 +14,9 @@ FEWEST_PEOPLE = 20  # for thresholds of their own
 
 _MOST_PEOPLE, _MOST_CLIPS = 500, 20  # that are tried as strangers
 _FEWEST_ACCEPTED = 5  # scores above a threshold; for fewer, their tail is extended
-# The cosines that such shares of strangers' clips pass, from `benchmarks/speakers.py thresholds`.
-_USUAL = {0.5: 0.52, 0.1: 0.65, 0.01: 0.735, 0.001: 0.79, 1e-4: 0.83, 1e-6: 0.91}
+# The cosines that such shares of strangers' clips pass: the stricter set of `benchmarks/speakers.py
+# thresholds`. The last two continue its trend.
+_USUAL = {0.5: 0.54, 0.1: 0.666, 0.01: 0.75, 0.001: 0.797, 1e-4: 0.83, 1e-6: 0.9}
 
 
 class Matcher:

@@ -2,13 +2,13 @@
 
 import functools
 import gc
+import importlib.metadata
 import json
 import os
 import statistics
 import sys
 import time
 import types
-import importlib.metadata
 from pathlib import Path
 
 import numpy as np
@@ -103,5 +103,7 @@ def table(headings, rows):
 
 def resemblyzer():
     """Import the peer. Its speech detector asks for pkg_resources, which setuptools no longer has."""
-    sys.modules.setdefault("pkg_resources", types.SimpleNamespace(get_distribution=importlib.metadata.distribution))
+    sys.modules.setdefault(
+        "pkg_resources", types.SimpleNamespace(get_distribution=importlib.metadata.distribution)
+    )
     return importlib.import_module("resemblyzer")

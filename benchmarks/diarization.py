@@ -36,9 +36,14 @@ def splice(rows, speakers, short, random):
             for who in random.choice(list(by_speaker), speakers, replace=False)
         }
         parts, turns, end, seconds = [], [], 0, random.uniform(120, 340)
-        while end < seconds and (able := [who for who in waiting if waiting[who] and (not turns or who != turns[-1].speaker)]):
+        while end < seconds and (
+            able := [who for who in waiting if waiting[who] and (not turns or who != turns[-1].speaker)]
+        ):
             who = random.choice(able)
-            parts += [waiting[who].pop(), np.zeros(int(random.uniform(0, 0.3 if short else 0.8) * RATE), np.float32)]
+            parts += [
+                waiting[who].pop(),
+                np.zeros(int(random.uniform(0, 0.3 if short else 0.8) * RATE), np.float32),
+            ]
             turns.append(Turn(end, end + len(parts[-2]) / RATE, str(who)))
             end += sum(map(len, parts[-2:])) / RATE
         if end >= 120 and len({turn.speaker for turn in turns}) == speakers:
@@ -48,7 +53,11 @@ def splice(rows, speakers, short, random):
 def conversations(split, short, each):
     folder = CACHE / f"conversations.{split}.{'short' if short else 'long'}"
     if not (folder / "reference.rttm").exists():
-        rows, random, references = rows_of(DATA / "librispeech" / f"{split}.jsonl"), np.random.default_rng(0), []
+        rows, random, references = (
+            rows_of(DATA / "librispeech" / f"{split}.jsonl"),
+            np.random.default_rng(0),
+            [],
+        )
         for i, speakers in enumerate([2, 3, 4, 5, 6] * each):
             parts, turns = splice(rows, speakers, short, random)
             write_audio(parts, RATE, folder / f"{i:02}.wav")
@@ -59,7 +68,9 @@ def conversations(split, short, each):
 
 def meetings():
     CACHE.mkdir(parents=True, exist_ok=True)
-    (CACHE / "ami.rttm").write_text("".join(path.read_text() for path in sorted((DATA / "meetings").glob("*.rttm"))))
+    (CACHE / "ami.rttm").write_text(
+        "".join(path.read_text() for path in sorted((DATA / "meetings").glob("*.rttm")))
+    )
     return DATA / "meetings", CACHE / "ami.rttm"
 
 
@@ -88,5 +99,15 @@ if __name__ == "__main__":
         "Turns of 1 to 5 s": conversations(split, True, 2),
         "AMI excerpts": meetings(),
     }
-    headings = ["Set", "Recordings", "DER", "Missed", "False alarm", "Confusion", "Worst", "Count right", "RTFx"]
+    headings = [
+        "Set",
+        "Recordings",
+        "DER",
+        "Missed",
+        "False alarm",
+        "Confusion",
+        "Worst",
+        "Count right",
+        "RTFx",
+    ]
     table(headings, [[name, *measure(*files)] for name, files in sets.items()])

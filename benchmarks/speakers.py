@@ -34,7 +34,9 @@ def thresholds():
     rates, rows = (0.5, 0.1, 0.01, 0.001, 0.0001), []
     for name in ("librispeech/tune", "speechocean/tune"):
         vectors, speakers = embedded(name)
-        few = np.concatenate([each[:8] for each in rows_by(speakers).values()])  # so that speakers count alike
+        few = np.concatenate(
+            [each[:8] for each in rows_by(speakers).values()]
+        )  # so that speakers count alike
         scores = (vectors[few] @ vectors[few].T)[speakers[few, None] != speakers[few]]
         rows.append([name, *np.quantile(scores, 1 - np.array(rates)).round(3)])
     table(["Strangers that pass", *map(str, rates)], rows)
@@ -45,31 +47,40 @@ def verification():
     for split in ("tune", "eval"):
         found = aw.score_trials(DATA / "librispeech" / f"{split}.jsonl", recording_pattern=CHAPTER)
         interval = f"{found.interval.low:.1%} to {found.interval.high:.1%}"
-        rows.append([split, found.targets + found.nontargets, f"{found.eer:.2%}", interval, f"{found.min_dcf:.2f}"])
+        rows.append(
+            [split, found.targets + found.nontargets, f"{found.eer:.2%}", interval, f"{found.min_dcf:.2f}"]
+        )
     table(["Split", "Trials", "EER", "95% interval", "minDCF"], rows)
 
 
-def enrolled(name, names=None):
-    """Enroll each speaker's first three clips, and return the rest."""
+def enrolled(name, names=None, seed=None):
+    """Enroll each speaker's first three clips, or with a seed any three, and return the rest."""
     vectors, speakers = embedded(name)
-    first = {who: rows[:3] for who, rows in rows_by(speakers).items() if names is None or who in names}
+    order = list if seed is None else np.random.default_rng(seed).permutation
+    first = {who: order(rows)[:3] for who, rows in rows_by(speakers).items() if names is None or who in names}
     rest = np.setdiff1d(np.arange(len(speakers)), np.concatenate(list(first.values())))
     prints = aw.VoicePrints("resemblyzer", vectors[0], {who: vectors[rows] for who, rows in first.items()})
     return prints, vectors[rest], speakers[rest]
 
 
+def identified(split, other, seed):
+    prints, vectors, speakers = enrolled(f"librispeech/{split}", seed=seed)
+    matcher = Matcher(prints, 0.05, None, searched=True)
+    scores, strangers = (
+        np.array(list(map(matcher.scores, each))) for each in (vectors, embedded(f"librispeech/{other}")[0])
+    )
+    right = np.array(matcher.names)[scores.argmax(1)] == speakers
+    named, fooled = (each.max(1) >= matcher.thresholds[0] for each in (scores, strangers))
+    return right.mean(), (right & named).mean(), fooled.mean()
+
+
 def identification():
-    rows = []
-    for split, other in (("tune", "eval"), ("eval", "tune")):
-        prints, vectors, speakers = enrolled(f"librispeech/{split}")
-        matcher = Matcher(prints, 0.05, None, searched=True)
-        scores, strangers = (
-            np.array(list(map(matcher.scores, each))) for each in (vectors, embedded(f"librispeech/{other}")[0])
-        )
-        right = np.array(matcher.names)[scores.argmax(1)] == speakers
-        named, fooled = (each.max(1) >= matcher.thresholds[0] for each in (scores, strangers))
-        rows.append([split, len(right), *(f"{each.mean():.1%}" for each in (right, right & named, fooled))])
-    table(["Enrolled", "Clips", "Nearest is right", "Named right by default", "Strangers named"], rows)
+    rows = [
+        [split, label, *(f"{x:.1%}" for x in np.mean([identified(split, other, seed) for seed in seeds], 0))]
+        for split, other in (("tune", "eval"), ("eval", "tune"))
+        for label, seeds in (("The first three", [None]), ("Any three", range(20)))
+    ]
+    table(["Split", "Enrolled clips", "Nearest is right", "Named right by default", "Strangers named"], rows)
 
 
 def false_accepts():
@@ -91,10 +102,15 @@ def false_accepts():
 
 def speed():
     peer, rows = resemblyzer(), rows_of(DATA / "librispeech" / "tune.jsonl")[::3]
-    files, encoder = [DATA / "librispeech" / row["audio"] for row in rows], peer.VoiceEncoder("cpu", verbose=False)
+    files, encoder = (
+        [DATA / "librispeech" / row["audio"] for row in rows],
+        peer.VoiceEncoder("cpu", verbose=False),
+    )
     contestants = {
         "Afterword": lambda some=files: [each.vector for each in aw.embed_voices(some)],
-        "Resemblyzer": lambda some=files: [encoder.embed_utterance(peer.preprocess_wav(file)) for file in some],
+        "Resemblyzer": lambda some=files: [
+            encoder.embed_utterance(peer.preprocess_wav(file)) for file in some
+        ],
     }
     for run in contestants.values():
         run(files[:2])

@@ -10,12 +10,12 @@ import wave
 
 import numpy as np
 from common import CACHE, DATA, cached, race, rows_of, table
+from piper_tts import PiperVoice
 
 import afterword as aw
 from afterword.audio.reading import read_blocks
 from afterword.models import DEFAULT_LANGUAGE_DETECTOR, DEFAULT_VOICE
 from afterword.models.piper import Voice
-from piper_tts import PiperVoice
 from afterword.text.english.written import MONTHS
 from afterword.voice.wake.training import USUAL_VOICES
 
@@ -36,8 +36,21 @@ TEMPLATES = (
 
 def sentences(count):
     draw = random.Random(0)
-    ranges = {"day": (4, 20), "year": (1950, 2030), "hour": (1, 11), "minute": (10, 59), "few": (2, 14), "two": (10, 28)}
-    ranges |= {"dollars": (1000, 9999), "many": (100, 999), "digit": (1, 9), "weight": (60, 95), "high": (105, 160)}
+    ranges = {
+        "day": (4, 20),
+        "year": (1950, 2030),
+        "hour": (1, 11),
+        "minute": (10, 59),
+        "few": (2, 14),
+        "two": (10, 28),
+    }
+    ranges |= {
+        "dollars": (1000, 9999),
+        "many": (100, 999),
+        "digit": (1, 9),
+        "weight": (60, 95),
+        "high": (105, 160),
+    }
     for i in range(count):
         figures = {name: draw.randint(*limits) for name, limits in ranges.items()}
         dose, month = draw.choice([5, 20, 75, 250, 500, 1500]), draw.choice(MONTHS).title()
@@ -55,7 +68,9 @@ def plain_piper(texts, folder):
     for i, text in enumerate(texts):
         with wave.open(str(folder / f"{i}.wav"), "wb") as file:
             voice.synthesize_wav(text, file)
-            rows.append({"audio": f"{i}.wav", "text": text, "duration": file.getnframes() / file.getframerate()})
+            rows.append(
+                {"audio": f"{i}.wav", "text": text, "duration": file.getnframes() / file.getframerate()}
+            )
     (folder / "manifest.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     return sum(row["duration"] for row in rows)
 
@@ -71,14 +86,19 @@ def synthesis():
         },
         1,
     )
-    table(["40 sentences", "Seconds", "RTFx"], [[name, f"{s:.1f}", f"{audio / s:.1f}"] for name, (audio, s) in results.items()])
+    table(
+        ["40 sentences", "Seconds", "RTFx"],
+        [[name, f"{s:.1f}", f"{audio / s:.1f}"] for name, (audio, s) in results.items()],
+    )
     for voice in USUAL_VOICES[1:]:
         aw.speak_corpus(texts, folder / voice, voices=voice)
 
 
 def round_trip():
     found = aw.round_trip(sorted((CACHE / "speech").glob("*/manifest.jsonl")), language="en")
-    rows = [[each.name, f"{each.wer:.2%}", f"{each.errors} of {each.reference_words}"] for each in found.systems]
+    rows = [
+        [each.name, f"{each.wer:.2%}", f"{each.errors} of {each.reference_words}"] for each in found.systems
+    ]
     table(["Voice", "WER", "Errors"], rows)
     aw.write_report(found, CACHE / "speech.html")
 
@@ -100,10 +120,14 @@ def language_speed():
     dtype = best_dtype(torch.device("cpu"))
 
     def peer():
-        model = transformers.WhisperForConditionalGeneration.from_pretrained(DEFAULT_LANGUAGE_DETECTOR, dtype=dtype)
+        model = transformers.WhisperForConditionalGeneration.from_pretrained(
+            DEFAULT_LANGUAGE_DETECTOR, dtype=dtype
+        )
         features = transformers.AutoFeatureExtractor.from_pretrained(DEFAULT_LANGUAGE_DETECTOR)
         for file in files:
-            mel = features(np.concatenate(list(read_blocks(file, 16_000))), sampling_rate=16_000, return_tensors="pt")
+            mel = features(
+                np.concatenate(list(read_blocks(file, 16_000))), sampling_rate=16_000, return_tensors="pt"
+            )
             model.detect_language(mel.input_features.to(dtype))
 
     def faster_whisper():
@@ -116,8 +140,15 @@ def language_speed():
 
     converter = TransformersConverter(DEFAULT_LANGUAGE_DETECTOR, copy_files=["tokenizer.json"])
     converted = cached("whisper-small.ct2", lambda path: converter.convert(str(path), quantization="int8"))
-    contestants = {"Afterword": lambda: aw.detect_language(files), "transformers": peer, "faster-whisper int8": faster_whisper}
-    table(["24 clips, with loading", "Seconds"], [[name, f"{s:.1f}"] for name, (_, s) in race(contestants, 1).items()])
+    contestants = {
+        "Afterword": lambda: aw.detect_language(files),
+        "transformers": peer,
+        "faster-whisper int8": faster_whisper,
+    }
+    table(
+        ["24 clips, with loading", "Seconds"],
+        [[name, f"{s:.1f}"] for name, (_, s) in race(contestants, 1).items()],
+    )
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import sys
 import time
 
 import numpy as np
-from common import CACHE, DATA, PARAKEET, cached, emissions_of, librispeech, rows_of, table
+from common import CACHE, DATA, PARAKEET, cached, emissions_of, librispeech, table
 
 import afterword as aw
 from afterword.audio.reading import read_blocks
@@ -17,9 +17,28 @@ CLIPS = DATA / "wake-words" / "clips.jsonl"
 TUNE, EVAL = (DATA / "librispeech" / f"{split}.jsonl" for split in ("tune", "eval"))
 PHRASES = ("computer", "jarvis", "smart mirror")
 OTHERS = (
-    "alexa, hey siri, okay google, snowboy, view glass, hey doctor, start dictation, hello afterword, porcupine, "
-    "bumblebee, hey mycroft, terminator, athena, wake up, help me now, nurse, echo"
-).split(", ")
+    *(
+        "alexa",
+        "hey siri",
+        "okay google",
+        "snowboy",
+        "view glass",
+        "hey doctor",
+        "start dictation",
+        "hello afterword",
+    ),
+    *(
+        "porcupine",
+        "bumblebee",
+        "hey mycroft",
+        "terminator",
+        "athena",
+        "wake up",
+        "help me now",
+        "nurse",
+        "echo",
+    ),
+)
 
 
 def typed():
@@ -30,16 +49,22 @@ def typed():
     for phrase in (*PHRASES, *OTHERS):
         search = PhraseSearch(labels, labels.index("<pad>"), 0.08, [phrase])
         own = [frames for frames, row in zip(clips, said, strict=True) if row["text"] == phrase]
-        others = [frames for frames, row in zip(speech, rows, strict=True) if not times_said(phrase, row["text"])]
-        hits = np.array([max((spot.score for spot in search.spots(frames, 0.02)), default=0) for frames in own])
+        others = [
+            frames for frames, row in zip(speech, rows, strict=True) if not times_said(phrase, row["text"])
+        ]
+        hits = np.array(
+            [max((spot.score for spot in search.spots(frames, 0.02)), default=0) for frames in own]
+        )
         alarms = np.array([spot.score for frames in others for spot in search.spots(frames, 0.02)])
         steps = (TypedPhrase.threshold, 0.1, 0.2, 0.3)
-        lines.append([phrase, *(f"{(hits < at).sum() if own else ''} / {(alarms >= at).sum()}" for at in steps)])
+        lines.append(
+            [phrase, *(f"{(hits < at).sum() if own else ''} / {(alarms >= at).sum()}" for at in steps)]
+        )
     table([f"Misses of 60 / false alarms in {hours:.2f} h", *map(str, steps)], lines)
 
 
 def streamed(word, manifest, most):
-    """Feed recordings end to end, a tenth of a second at a time. Return the detections, and the cores used."""
+    """Feed recordings end to end, 0.1 s at a time. Return the detections, and the cores used."""
     utterances = read_manifest(manifest)[:most]
     samples = np.concatenate([block for each in utterances for block in read_blocks(each.audio, word.rate)])
     stream, start = word.stream(), time.process_time()
@@ -70,12 +95,16 @@ def classifiers():
 
 def recorded():
     clips = [each for each in read_manifest(CLIPS) if each.text == "jarvis"]
-    path = cached("recorded.wake", lambda path: aw.train_wake_word("jarvis", path, negatives=TUNE, examples=clips[:10]))
+    path = cached(
+        "recorded.wake", lambda path: aw.train_wake_word("jarvis", path, negatives=TUNE, examples=clips[:10])
+    )
     table(["Ten recorded examples", "Missed", "False alarms"], [["jarvis", *row_of(path, clips[10:])]])
 
 
 def cost():
-    print(f"The classifier takes {streamed(aw.WakeWord(CACHE / 'computer.wake'), EVAL, 60)[1]:.2%} of a core\n")
+    print(
+        f"The classifier takes {streamed(aw.WakeWord(CACHE / 'computer.wake'), EVAL, 60)[1]:.2%} of a core\n"
+    )
 
 
 if __name__ == "__main__":

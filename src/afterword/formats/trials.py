@@ -9,7 +9,7 @@ from afterword.formats.files import plain_suffix, read_text
 
 _LABELS = dict.fromkeys(("1", "1.0", "target", "true", "same", "yes"), True)
 _LABELS |= dict.fromkeys(("0", "0.0", "nontarget", "non-target", "false", "different", "no"), False)
-_HEADERS = ("label", "target", "same", "enroll", "enrol", "test", "a", "b")
+_HEADERS = ("label", "enroll", "enrol", "enrollment", "test", "first", "second")
 
 
 class Trial(NamedTuple):
@@ -22,8 +22,8 @@ class Trial(NamedTuple):
 def read_trials(path: Path) -> list[Trial]:
     """Read VoxCeleb's `1 a.wav b.wav`, Kaldi's `a b target`, or a table with either order of columns."""
     rows = _rows(path)
-    # A header or a title has no label at either end.
-    start = next((i for i, (_, cells) in enumerate(rows[:20]) if _sides(cells)), 0)
+    # Above the first trial there may be a title, and a header that names the label.
+    start = next((i + 1 for i, (_, cells) in enumerate(rows[:20]) if _is_header(cells)), 0)
     if not (rows := rows[start:]):
         raise InputError("has no trials", path)
     sides = {0, 2}
@@ -45,10 +45,14 @@ def _rows(path: Path) -> list[tuple[int, list[str]]]:
     return [row for row in filled if row[1]]
 
 
+def _is_header(cells: list[str]) -> bool:
+    return (
+        len(cells) == 3
+        and not any(map(str.isdigit, cells))
+        and any(cell.lower() in _HEADERS for cell in cells)
+    )
+
+
 def _sides(cells: list[str]) -> set[int]:
     """Return the ends that could be the label."""
-    if len(cells) != 3 or (
-        all(cell.lower() in _HEADERS for cell in cells[::2]) and cells[1].lower() in _HEADERS
-    ):
-        return set()
-    return {side for side in (0, 2) if cells[side].lower() in _LABELS}
+    return {side for side in (0, 2) if len(cells) == 3 and cells[side].lower() in _LABELS}

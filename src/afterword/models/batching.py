@@ -54,7 +54,9 @@ def pools(
         yield pool
 
 
-def _pieces(utterance: Utterance, rate: int, cut: Callable[[Iterable[Samples]], Iterable[Stretch]]) -> Iterator[Piece]:
+def _pieces(
+    utterance: Utterance, rate: int, cut: Callable[[Iterable[Samples]], Iterable[Stretch]]
+) -> Iterator[Piece]:
     try:
         for stretch in cut(samples_of(utterance, rate)):
             yield Piece(utterance, stretch)

@@ -69,7 +69,7 @@ def _sums(encoder: SpeakerEncoder, stretches: Sequence[Stretch]) -> list[tuple[V
     window = round(encoder.window_seconds * encoder.rate)
     speech = [without_pauses(stretch, encoder.rate, _MARGIN_FRAMES) for stretch in stretches]
     groups = [
-        [each[i : i + window] for i in window_starts(len(each), window, window * 3 // 4)] for each in speech
+        [each[i : i + window] for i in window_starts(len(each), window, window * 5 // 8)] for each in speech
     ]
     seconds = [len(each) / encoder.rate for each in speech]
     return [

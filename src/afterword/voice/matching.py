@@ -74,4 +74,4 @@ def _passed_by(scores: NDArray[np.floating], rate: float) -> float:
     measurable = max(rate, _FEWEST_ACCEPTED / len(scores))
     top = np.sort(scores)[-4 * _FEWEST_ACCEPTED :]
     beyond = (top.mean() - top[0]) * math.log(measurable / max(rate, 1e-12))
-    return min(1.0, float(np.quantile(scores, 1 - measurable) + beyond))
+    return min(1.0, float(np.quantile(scores, 1 - measurable, method="weibull") + beyond))

@@ -19,21 +19,22 @@ CHAPTER = r"\d+-\d+"
 
 @functools.cache
 def embedded(name):
-    """Return a set's vectors and speakers."""
+    """Return each clip's parts, and its speaker."""
     manifest = DATA / f"{name}.jsonl"
 
     def make(path):
         found = [each for each in aw.embed_voices(manifest) if each.vector is not None]
-        np.savez(path, vectors=[e.vector for e in found], speakers=[e.utterance.speaker for e in found])
+        np.savez(path, *(each.parts for each in found), speakers=[each.utterance.speaker for each in found])
 
     with np.load(cached(f"voices.{name.replace('/', '.')}.npz", make)) as arrays:
-        return arrays["vectors"], arrays["speakers"]
+        return [arrays[f"arr_{i}"] for i in range(len(arrays) - 1)], arrays["speakers"]
 
 
 def thresholds():
     rates, rows = (0.5, 0.1, 0.01, 0.001, 0.0001), []
     for name in ("librispeech/tune", "speechocean/tune"):
-        vectors, speakers = embedded(name)
+        parts, speakers = embedded(name)
+        vectors = np.array([each[0] for each in parts])
         few = np.concatenate(
             [each[:8] for each in rows_by(speakers).values()]
         )  # so that speakers count alike
@@ -59,8 +60,12 @@ def enrolled(name, names=None, seed=None):
     order = list if seed is None else np.random.default_rng(seed).permutation
     first = {who: order(rows)[:3] for who, rows in rows_by(speakers).items() if names is None or who in names}
     rest = np.setdiff1d(np.arange(len(speakers)), np.concatenate(list(first.values())))
-    prints = aw.VoicePrints("resemblyzer", vectors[0], {who: vectors[rows] for who, rows in first.items()})
-    return prints, vectors[rest], speakers[rest]
+    prints = aw.VoicePrints(
+        "resemblyzer",
+        vectors[0][0],
+        {who: np.concatenate([vectors[i] for i in rows]) for who, rows in first.items()},
+    )
+    return prints, [vectors[i] for i in rest], speakers[rest]
 
 
 def identified(split, other, seed):

@@ -50,7 +50,7 @@ def typed():
         search = PhraseSearch(labels, labels.index("<pad>"), 0.08, [phrase])
         own = [frames for frames, row in zip(clips, said, strict=True) if row["text"] == phrase]
         others = [
-            frames for frames, row in zip(speech, rows, strict=True) if not times_said(phrase, row["text"])
+            frames for frames, row in zip(speech, rows, strict=True) if not times_said([phrase], row["text"])
         ]
         hits = np.array(
             [max((spot.score for spot in search.spots(frames, 0.02)), default=0) for frames in own]

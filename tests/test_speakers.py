@@ -100,6 +100,20 @@ def test_enrolling_never_loses_a_file(run, voice, write):
     assert Path("p.json").read_text() == before
 
 
+def test_enrolling_warns_of_another_voice_and_keeps_what_came_meanwhile(voice):
+    class Meanwhile(Pitch):
+        def embed(self, clips):
+            if not Path("p.json").exists():
+                aw.enroll(voice("b", (1,)), "p.json", name="Ben", impostors=voice("secret", (3,)))
+            return super().embed(clips)
+
+    aw.enroll(voice("a", (0, 24)), "p.json", name="Ann", model=Meanwhile())
+    with pytest.warns(aw.AfterwordWarning, match="'c' is unlike the other clips of 'Ann'"):
+        prints = aw.enroll(voice("c", (2,)), "p.json", name="ANN")
+    assert {name: len(each) for name, each in prints.speakers.items()} == {"Ben": 1, "Ann": 4}
+    assert len(prints.impostors) == 1 and "secret" not in Path("p.json").read_text()
+
+
 def test_prints_refuse_another_encoder_and_damage(voice, write):
     class Other(Pitch):
         def embed(self, clips):
@@ -131,7 +145,7 @@ def test_thresholds_from_a_cohort_hold_for_new_strangers(searched, rate):
     for _ in range(10):
         prints = aw.VoicePrints("own", np.ones(64), {str(i): each for i, each in enumerate(people(25, 3))})
         matcher = Matcher(prints, rate, None, searched)
-        passed = np.array([matcher.scores(clip) >= matcher.thresholds for (clip,) in people(300, 1)])
+        passed = np.array([matcher.scores(clip) >= matcher.thresholds for clip in people(300, 1)])
         shares.append(passed.any(1).mean() if searched else passed.mean())
     assert np.mean(shares) == pytest.approx(rate, rel=0.3)
 
@@ -149,6 +163,8 @@ def test_an_unknown_encoder_needs_a_cohort_or_a_threshold():
         ("t.txt", "1 a b\n0 a c\n"),
         ("t", "\ufeffa b target\r\n\r\na  c NONTARGET\r\n"),
         ("t.csv", "My trials;;\nEnroll;Test;Label\na;b;TRUE\n;;\na;c;FALSE\n"),
+        ("u.csv", "file1,file2,same\na,b,1\na,c,0\n"),
+        ("v.csv", "a,b,target\na,b,1\na,c,0\n"),
         ("t.tsv", "label\tfirst\tsecond\n1\ta\tb\n0\ta\tc\n"),
     ],
 )
@@ -223,9 +239,10 @@ def test_diarize_writes_rttm_that_scores(run, voice, write):
 def test_segments_of_a_file_share_their_labels(voice, write):
     call = voice("call", (0, 6), (1, 6), (0, 6))
     listed = write(
-        "m.jsonl", [{"audio": call.name, "start": start, "end": start + 4} for start in (13, 1, 7)]
+        "m.jsonl", [{"audio": call.name, "start": start, "end": start + 4} for start in (13, 1, 7, 99)]
     )
-    (found,) = aw.diarize(listed)
+    with pytest.warns(aw.AfterwordWarning, match="ends before"):
+        _, found = aw.diarize(listed)
     assert found.id == "call"
     assert [(round(t.start), round(t.end), t.speaker[-1]) for t in found.turns] == [
         (1, 5, "1"),

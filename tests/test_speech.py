@@ -28,9 +28,18 @@ def rows_of(path):
     [
         ("Take 1500 mg at 9am.", "Take one thousand five hundred milligrams at nine A-M."),
         ("In 1984, 1,984 came.", "In nineteen eighty four, one thousand nine hundred eighty four came."),
-        ("Dr. Lee paid $1,250.50!", "doctor Lee paid one thousand two hundred fifty dollars fifty cents!"),
+        ("Dr. Lee paid $1,250.50!", "Doctor Lee paid one thousand two hundred fifty dollars fifty cents!"),
         ("5, 10, 15 mg. 2 a day", "five, ten, fifteen milligrams. two a day"),
-        ("Tell us (in the US).", "Tell us, in the US."),
+        ("Tell us (in the US): press # or *.", "Tell us (in the US): press # or *."),
+        ("Take .5-.75 mg", "Take zero point five to zero point seven five milligrams"),
+        ("20/5 mg or 20-5 mg", "twenty slash five milligrams or twenty dash five milligrams"),
+        ("20,5 mg, 100 20 mg", "twenty comma five milligrams, one hundred, twenty milligrams"),
+        ("10 mg/5 mL", "ten milligrams per five milliliters"),
+        ("50 000 IU, 1:1000", "fifty thousand international units, one to one thousand"),
+        ("Safe? No. 5 died in 1500.", "Safe? No. five died in fifteen hundred."),
+        ("On 5 May we march 2.5x as far", "On may fifth we march 2.5x as far"),
+        ("Do not take\n\n- Aspirin", "Do not take. Aspirin"),
+        ("O- at -5°C", "O negative at minus five degrees celsius"),
         ("BP 120/80 on Jan. 5?", "BP one hundred twenty over eighty on january fifth?"),
         ("SEND IT TO US", "send it to us"),
         ("Her résumé isn't here", "Her résumé isn't here"),
@@ -108,9 +117,11 @@ def test_a_corpus_has_every_voice_speed_and_noise(run, hum, write):
 
 def test_speak_refuses_to_lose_or_guess(run, hum, write):
     own, text = write("data/manifest.jsonl", [{"audio": "a.wav", "text": "real"}]), write("t.txt", "hello")
+    aw.speak_corpus(text, "made")
     for arguments, cause in [
         (["--from", text, "-o", "data"], "not made by speak"),
         (["--from", own, "-o", "data"], "also an input"),
+        (["Other words", "-o", "made"], "this run lacks"),
         (["...", "-o", "a.wav"], "no words"),
         (["hi", "--speed", "9", "-o", "a.wav"], "from 0.5 to 2"),
         (["hi", "--noise", "white", "-o", "a.wav"], "name a folder"),
@@ -130,6 +141,13 @@ def systems(tmp_path, monkeypatch):
         for i in range(3):
             write_audio(Path(name, f"line{i}.wav"), level * np.sin(np.arange(rate // 10)), rate)
     return "plain", "fancy"
+
+
+def test_folders_from_speak_are_systems_and_raters_get_whole_items(hum):
+    for voice in "abc":
+        aw.speak_corpus(["one", "two", "six"], voice, voices=voice)
+    made = aw.make_listening_test(list("abc"), "test", per_rater=4)
+    assert (made.systems, made.trials, made.per_rater, made.raters_needed) == (("a", "b", "c"), 9, 6, 7)
 
 
 def test_a_test_is_blind(run, systems):

@@ -133,7 +133,8 @@ def test_misses_and_false_alarms(run, speller, tmp_path, write):
 
 
 def test_counting_sayings():
-    assert times_said("room 12", "Room twelve, room 12; room 120 or bedroom 12") == 2
+    assert times_said(["room 12"], "Room twelve, room 12; room 120 or bedroom 12") == 2
+    assert times_said(["what's up", "sup"], "WhatsUp, sup") == 2
 
 
 def test_exact_intervals():
@@ -188,5 +189,5 @@ def test_other_words_never_hold_the_phrase():
     from afterword.voice.wake.examples import _other_texts
 
     texts = _other_texts(["hey doctor"], np.random.default_rng(0))
-    assert not any(times_said("hey doctor", text) or "doctors" in text for text in texts)
+    assert not any(times_said(["hey doctor"], text) or "doctors" in text for text in texts)
     assert any(text.startswith("hey ") for text in texts) and any(text.endswith(" doctor") for text in texts)

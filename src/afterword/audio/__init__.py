@@ -13,6 +13,7 @@ Samples: TypeAlias = NDArray[np.float32]
 def as_samples(given: Any) -> Samples:
     """Take one channel of floats from -1 to 1, or of 16-bit integers."""
     array = np.asarray(given)
+    array = array[:, 0] if array.shape[1:] == (1,) else array  # as sound cards' libraries give it
     if (
         array.ndim != 1
         or not (array.dtype.kind == "f" or array.dtype == np.int16)

@@ -132,6 +132,10 @@ def transcribe_files(
         from afterword.voice import attribution, diarization
 
         diarizer = diarization.Diarizer(device=chosen.device) if diarize is True else diarize
+        if not isinstance(diarizer, diarization.Diarizer):
+            raise InputError("diarize must be True, or such as aw.Diarizer(speakers=2)")
+        if destination.output:
+            check_output(destination.output, diarizer.inputs)
     job = Job(chosen, nbest, lattices is not None, examples=list(sources.languages.values()))
     runner, store, finished = Runner(job, progress or Progress()), None, False
     with connected(scheduler) as cluster:

@@ -42,6 +42,7 @@ def make(
             systems, output, test=test, by=by, question=question, per_rater=per_rater, progress=progress
         )
     note(f"{made.page} has {counted(made.trials, 'trial')}, from {', '.join(made.systems)}.")
+    note(f"Each rater gets {made.per_rater:,}. A verdict takes at least {made.raters_needed} raters.")
     note(f"Give raters the folder, but not its key. Then: afterword listen score {made.key} RATINGS...")
 
 

@@ -40,7 +40,11 @@ _LIST_OPTIONS = dict.fromkeys(
     ("--text", "--source-text", "--training-text", "--impostors", "--negatives", "--examples"), _FILE
 )
 _LIST_OPTIONS |= {"--prune": _NUMBER, "--weights": _NUMBER, "--snr": rf"-?{_NUMBER}", "--reverb": _NUMBER}
-_LIST_OPTIONS |= {"--speed": _NUMBER, "--voice": r"[a-z]{2,3}_[A-Z]{2}-\S+|[^-].*\.onnx(:\S+)?"}
+_LIST_OPTIONS |= {
+    "--candidates": r"[a-z]{2}(-[A-Z]{2})?,?",
+    "--speed": _NUMBER,
+    "--voice": r"[a-z]{2,3}_[A-Z]{2}-\S+|[^-].*\.onnx(:\S+)?",
+}
 
 
 def _show_version(wanted: bool) -> None:

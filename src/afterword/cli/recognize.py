@@ -145,13 +145,11 @@ def transcribe(
         if stream or lattices:
             note(f"This takes a CTC model, so the default is {model}, which knows English only.")
     from afterword.batch.job import Destination, Transcription, transcribe_files
-    from afterword.formats.files import check_output, plain_suffix
+    from afterword.formats.files import plain_suffix
     from afterword.formats.sources import Sources
     from afterword.recognizer import Recognizer
     from afterword.settings import Settings
 
-    if output and prints:
-        check_output(output, [prints])
     sources = Sources([Utterance("stream")] if arriving else audio)
     settings: dict[str, Any] = recognizer.as_settings() | {"model": model, "language": language}
     raw = False  # some confidences are not calibrated

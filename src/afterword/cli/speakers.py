@@ -24,7 +24,7 @@ _SomeAudio = Annotated[
     list[Path] | None, Argument(help="Audio files, folders and manifests.", metavar="AUDIO...")
 ]
 _Threshold = Annotated[
-    float | None, Option(help="Accept from this plain cosine, in place of a rate.", metavar="X")
+    float | None, Option(help="A cosine between two clips, in place of the rate.", metavar="X")
 ]
 
 
@@ -64,9 +64,8 @@ def enroll(
         prints = speakers.enroll(
             audio or (), output, name=name, impostors=impostors or (), progress=progress, **vars(encoder)
         )
-    clips, others = sum(map(len, prints.speakers.values())), counted(len(prints.impostors), "impostor")
-    who = f"{counted(len(prints.speakers), 'speaker')} in {counted(clips, 'clip')}"
-    note(f"{output} has {who}{f', and {others}' if prints.impostors else ''}: {some(list(prints.speakers))}")
+    others = f", and {counted(len(prints.impostors), 'impostor')}" if prints.impostors else ""
+    note(f"{output} has {counted(len(prints.speakers), 'speaker')} ({some(list(prints.speakers))}){others}.")
 
 
 @app.command()
@@ -77,10 +76,8 @@ def remove(
     """Delete speakers' voice prints."""
     from afterword.voice.prints import VoicePrints
 
-    kept = VoicePrints.load(prints)
-    for name in dict.fromkeys(names):
-        kept = kept.without(name)
-    kept.save(prints)
+    known = VoicePrints.load(prints)
+    kept = VoicePrints.update(prints, lambda now: (now or known).without(*names))
     note(f"{prints} has {counted(len(kept.speakers), 'speaker')} left.")
 
 

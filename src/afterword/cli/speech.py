@@ -1,5 +1,6 @@
 """`speak` and `language`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -35,7 +36,7 @@ def speak(
 
     A folder gets a clip for each text and voice, and a manifest. Speeds, noises and rooms take turns.
     """
-    from afterword.formats.files import read_text
+    from afterword.formats.files import check_output, read_text
     from afterword.formats.sources import is_media
     from afterword.formats.tables import TABLE_SUFFIXES
     from afterword.scoring.results import to_json
@@ -43,6 +44,8 @@ def speak(
 
     if (text is None) == (source is None):
         raise InputError("give either a TEXT in quotes, or --from FILE")
+    if text and Path(text).suffix.lower() in (".txt", *TABLE_SUFFIXES) and os.path.isfile(text):
+        raise InputError("is a file. To say what is in it, use --from", text)
     voices, added = voice or [DEFAULT_VOICE], conditions.as_arguments()
     speeds = options.numbers_in(speed, "x", "--speed takes numbers, such as 0.9,1,1.1") or [1.0]
     if not is_media(output):
@@ -65,6 +68,7 @@ def speak(
             raise InputError(
                 "holds one clean clip. For tables, noise or several voices and speeds, name a folder", output
             )
+        check_output(output, [source] if source else [])
         speech = synthesis.speak(
             read_text(source) if source else text or "", output, voice=voices[0], speed=speeds[0]
         )

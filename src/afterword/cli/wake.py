@@ -50,6 +50,10 @@ def wake(
         arriving = from_pipe(rate)
     if measure and output:
         raise InputError("-o is for detections. To keep the measures, use --json")
+    if arriving and output:
+        raise InputError("-o writes its file at the end, which a stream may never reach. Redirect the output")
+    if not arriving and len(audio) > 1 and audio[0].name.isalpha() and not os.path.exists(audio[0]):
+        raise InputError("does not exist. Put a phrase of several words in quotes", audio[0])
     from afterword.formats.sources import Sources
     from afterword.voice.wake.spotting import WakeWord
 

@@ -246,6 +246,12 @@ def _named(column: str, names: Sequence[str], hypotheses: bool) -> list[str]:
     return among(COLUMNS[column]) or (among(_KEYS) if column == "id" and not among(COLUMNS["audio"]) else [])
 
 
+def recording_of(utterance: Utterance) -> str | None:
+    """Return its row's `recording`."""
+    named = utterance.columns.get(find_columns(utterance.columns).get("recording", ""))
+    return None if named in (None, "") else str(named).strip()
+
+
 def check_audio(utterances: Sequence[Utterance], path: PathLike) -> None:
     if not any(utterance.audio and os.path.exists(utterance.audio) for utterance in utterances):
         cause = f"none of its audio exists, such as {utterances[0].audio}. Paths are relative to the manifest"

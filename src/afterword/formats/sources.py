@@ -41,6 +41,8 @@ class Sources:
         for source in self.given:
             if isinstance(source, Utterance):
                 self._parts.append(source)
+            elif not isinstance(source, str | os.PathLike):
+                raise InputError(f"expected audio files, folders or manifests, not a {type(source).__name__}")
             elif (path := Path(source)).is_dir() or plain_suffix(path) not in TABLE_SUFFIXES:
                 new = [file for file in _media_files(path) if file.absolute() not in files]
                 files.update(file.absolute() for file in new)

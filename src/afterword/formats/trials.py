@@ -7,8 +7,8 @@ from afterword.errors import InputError
 from afterword.formats import tables
 from afterword.formats.files import plain_suffix, read_text
 
-_LABELS = dict.fromkeys(("1", "1.0", "target", "true", "same", "yes"), True)
-_LABELS |= dict.fromkeys(("0", "0.0", "nontarget", "non-target", "false", "different", "no"), False)
+_LABELS = dict.fromkeys(("1", "1.0", "target", "true", "yes"), True)
+_LABELS |= dict.fromkeys(("0", "0.0", "nontarget", "non-target", "false", "no"), False)
 _HEADERS = ("label", "enroll", "enrol", "enrollment", "test", "first", "second")
 
 
@@ -22,9 +22,7 @@ class Trial(NamedTuple):
 def read_trials(path: Path) -> list[Trial]:
     """Read VoxCeleb's `1 a.wav b.wav`, Kaldi's `a b target`, or a table with either order of columns."""
     rows = _rows(path)
-    # Above the first trial there may be a title, and a header that names the label.
-    start = next((i + 1 for i, (_, cells) in enumerate(rows[:20]) if _is_header(cells)), 0)
-    if not (rows := rows[start:]):
+    if not (rows := rows[_after_header(rows) :]):
         raise InputError("has no trials", path)
     sides = {0, 2}
     for line, cells in rows:
@@ -45,12 +43,17 @@ def _rows(path: Path) -> list[tuple[int, list[str]]]:
     return [row for row in filled if row[1]]
 
 
-def _is_header(cells: list[str]) -> bool:
-    return (
-        len(cells) == 3
-        and not any(map(str.isdigit, cells))
-        and any(cell.lower() in _HEADERS for cell in cells)
+def _after_header(rows: list[tuple[int, list[str]]]) -> int:
+    """Only the first row of three cells can be a header. What is above one is a title."""
+    at = next((i for i, (_, cells) in enumerate(rows) if len(cells) == 3), len(rows))
+    first, *rest = [[cell.lower() for cell in cells] for _, cells in rows[at:]] or [[]]
+    if not first or any(map(str.isdigit, first)):
+        return 0
+    # "a,b,target" is a trial in Kaldi's form, and a header above ones and zeros.
+    names_the_label = "target" in first and not any(
+        "nontarget" in cells or "non-target" in cells for cells in rest
     )
+    return at + 1 if not _sides(first) or names_the_label or set(first) <= {*_HEADERS, "target"} else 0
 
 
 def _sides(cells: list[str]) -> set[int]:

@@ -104,11 +104,11 @@ def listening_in_full(result: "ListeningResult") -> Blocks:
         yield ""
     for pair in result.pairs:
         if pair.verdict == "undecided":
-            yield Strong(f"No difference is shown between {pair.a} and {pair.b}.", pair.verdict)
+            yield Strong(f"Undecided between {pair.a} and {pair.b}.", pair.verdict)
         else:
             yield Strong(f"{pair.b} is rated {pair.verdict} than {pair.a}.", pair.verdict)
     basis = f"{counted(result.ratings, 'rating')} by {counted(result.raters, 'rater')}"
-    yield f"{basis}. Intervals are over raters, and hold for these {counted(result.items, 'item')}."
+    yield f"{basis}. Intervals are over raters, and hold for the test's {counted(result.items, 'item')}."
     yield from result.notes
 
 

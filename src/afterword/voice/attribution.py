@@ -34,7 +34,7 @@ def by_speaker(
             continue
         name = names[transcript.id]
         if name not in found:
-            (found[name],) = diarizer.recordings({name: groups[name]}, None)
+            *_, found[name] = diarizer.recordings({name: groups[name]}, None)
         result = found.pop(name) if transcript.id == groups[name][-1].id else found[name]
         yield from (
             [Transcript(transcript.utterance, None, result.error)]

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 
 from afterword import __version__
 from afterword.audio.condition_names import as_items, named_conditions
-from afterword.errors import InputError, needs_extra
+from afterword.errors import InputError, counted, needs_extra
 from afterword.formats.files import PathLike, check_output, plain_suffix, read_text, temporary_name
 from afterword.formats.manifest import COLUMNS, open_manifest
 from afterword.formats.plain_text import lines_of
@@ -54,6 +55,7 @@ class _Text(NamedTuple):
 
 class _Clip(NamedTuple):
     id: str
+    take: int  # how often its text has come before
     source: _Text
     voice: "Voice"
     speed: float
@@ -84,7 +86,7 @@ def speak_corpus(
         check_speed(speed)
     if (size := len(lines) * (1 if rotate else len(names))) > MAX_CLIPS:
         raise InputError(f"that makes {size:,} clips; the limit is {MAX_CLIPS:,}")
-    _check_folder(folder, source)
+    _check_folder(folder, source, lines)
     with needs_extra("speak"):
         from afterword.models.piper import Voice
 
@@ -107,12 +109,12 @@ def _read(path: Path) -> list[_Text]:
     if plain_suffix(path) not in TABLE_SUFFIXES:
         return _listed(lines_of(read_text(path)), path)
     table, texts = open_manifest(path), []
-    for (line, cells), text in zip(table.rows, table.required("text"), strict=True):
+    ids = table.labels("id")
+    for (line, cells), text, name in zip(table.rows, table.required("text"), ids, strict=True):
         if has_words(text):
             check_text(text, path, line)
-            texts.append(
-                _Text(text, {name: x for name, x in cells.items() if column_key(name) not in _NOT_PASSED_ON})
-            )
+            own = {key: cell for key, cell in cells.items() if column_key(key) not in _NOT_PASSED_ON}
+            texts.append(_Text(text, ({"text_id": name} if name else {}) | own))
     return texts or _listed((), path)
 
 
@@ -127,13 +129,17 @@ def _listed(lines: Iterable[str], path: Path | None) -> list[_Text]:
     return texts
 
 
-def _check_folder(folder: Path, source: Path | None) -> None:
+def _check_folder(folder: Path, source: Path | None, texts: Sequence[_Text]) -> None:
     if folder.suffix.lower() in (".wav", ".jsonl") or (os.path.exists(folder) and not folder.is_dir()):
         raise InputError("must be a folder, for the clips and their manifest", folder)
     manifest = folder / MANIFEST
     check_output(manifest, [source] if source else [])
-    if manifest.exists() and not all(row.cells.get("synthetic") is True for row in read_json_rows(manifest)):
+    rows = [row.cells for row in read_json_rows(manifest)] if manifest.exists() else []
+    if not all(row.get("synthetic") is True for row in rows):
         raise InputError("was not made by speak, and would be replaced. Choose another folder", manifest)
+    if lost := len({str(row.get("text")) for row in rows} - {each.text for each in texts}):
+        cause = f"has {counted(lost, 'text')} that this run lacks, and would be replaced"
+        raise InputError(f"{cause}. Choose another folder, or delete the manifest", manifest)
 
 
 def _plan(
@@ -147,12 +153,16 @@ def _plan(
     settings = list(itertools.product(speeds, conditions or [(None, None)]))
     orders = [np.random.default_rng(v).permutation(len(settings)) for v in range(len(voices))]
     labels = file_names([voice.name for voice in voices])
+    takes: Counter[str] = Counter()
     for i, text in enumerate(texts):
+        takes[text.text] += 1
         for v in [i % len(voices)] if rotate else range(len(voices)):
             speed, (name, condition) = settings[
                 orders[v][(i // len(voices) if rotate else i) % len(settings)]
             ]
-            yield _Clip(f"{labels[v]}-{i + 1:05}", text, voices[v], speed, name, condition)
+            yield _Clip(
+                f"{labels[v]}-{i + 1:05}", takes[text.text] - 1, text, voices[v], speed, name, condition
+            )
 
 
 def _make(clip: _Clip, folder: Path) -> tuple[dict[str, Any], bool]:
@@ -160,8 +170,19 @@ def _make(clip: _Clip, folder: Path) -> tuple[dict[str, Any], bool]:
     from afterword.audio.reading import duration
 
     voice, text, added = clip.voice, clip.source.text, clip.condition and clip.condition.file
-    made_of = __version__, text, stamp(voice.files[0]), clip.speed, clip.condition, added and stamp(added)
-    audio = f"audio/{clip.id}-{hashlib.sha256(repr(made_of).encode()).hexdigest()[:8]}.wav"
+    made_of = (
+        __version__,
+        text,
+        clip.take,
+        voice.name,
+        stamp(voice.files[0]),
+        clip.speed,
+        clip.condition,
+        added and stamp(added),
+    )
+    audio = (
+        f"audio/{clip.id.rpartition('-')[0]}-{hashlib.sha256(repr(made_of).encode()).hexdigest()[:16]}.wav"
+    )
     if not (old := os.path.isfile(folder / audio)):
         _write(say(voice, text, clip.speed), clip, folder / audio)
     row = {

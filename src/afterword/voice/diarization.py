@@ -12,16 +12,17 @@ from numpy.typing import NDArray
 
 from afterword.audio.pauses import FRAME_SECONDS, Stretch, runs, spoken_frames
 from afterword.errors import InputError, counted, warn
-from afterword.formats.files import PathLike, check_output, plain_suffix
+from afterword.formats.files import PathLike, check_output, files_in, plain_suffix
 from afterword.formats.ids import name_by_audio
+from afterword.formats.manifest import recording_of
 from afterword.formats.transcripts import write_lines
 from afterword.grouping import rows_by
 from afterword.models import RESEMBLYZER
-from afterword.models.speakers import SpeakerEncoder, Vectors, load_encoder, unit_length
+from afterword.models.speakers import SpeakerEncoder, Vectors, load_encoder
 from afterword.progress import Progress
 from afterword.records import Turn, Utterance
 from afterword.voice.clustering import MAX_SPEAKERS, SAME_VOICE, Labels, cluster
-from afterword.voice.embedding import embed_in_groups
+from afterword.voice.embedding import embed_in_groups, in_parts
 from afterword.voice.hearing import Audio, as_sources, collected, speech_of, warn_if_failed, window_starts
 from afterword.voice.matching import Matcher
 from afterword.voice.prints import VoicePrints
@@ -66,6 +67,7 @@ class Diarizer:
                 "the threshold is a cosine between 0 and 1, for when the number of speakers is not given"
             )
         self._speakers, self._same_voice = speakers, threshold or SAME_VOICE
+        self.inputs = files_in([prints])
         known = None if prints is None else as_prints(prints)
         self._matcher = known and Matcher(known, IDENTIFY_FALSE_ACCEPT, None, searched=True)
         self._encoder = (
@@ -75,7 +77,7 @@ class Diarizer:
     def recordings(
         self, groups: dict[str, list[Utterance]], progress: Progress | None
     ) -> Iterator[Diarization]:
-        """Diarize each group of stretches of one file."""
+        """Diarize each group of stretches of one file. Those that cannot be read come first, apart."""
         everything = [each for group in groups.values() for each in group]
         measure = functools.partial(_windows, self._encoder)
         heard = speech_of(everything, self._encoder.rate, measure, "Finding who speaks when", progress)
@@ -87,8 +89,10 @@ class Diarizer:
                 for w, v in found
                 if len(w)
             ]
-            error = next((error for *_, error in rows if error), None)
-            yield Diarization(name, () if error or not parts else self._turns(name, parts), error)
+            failed = [Diarization(utterance.id, (), error) for utterance, _, error in rows if error]
+            yield from failed
+            if len(failed) < len(rows):
+                yield Diarization(name, self._turns(name, parts) if parts else ())
 
     def _turns(self, name: str, parts: Sequence[tuple[Windows, Vectors]]) -> tuple[Turn, ...]:
         windows, vectors = (np.concatenate(each) for each in zip(*parts, strict=True))
@@ -116,7 +120,9 @@ class Diarizer:
         """Number the voices as they come. An enrolled name goes to the one voice that fits it best."""
         rows, names = rows_by(labels.tolist()), dict[int, str]()
         if matcher := self._matcher:
-            margins = np.array([matcher.scores(unit_length(vectors[each].mean(0))) for each in rows.values()])
+            margins = np.array(
+                [matcher.scores(in_parts(vectors[each], len(each) * _HOP_SECONDS)) for each in rows.values()]
+            )
             margins -= matcher.thresholds
             while margins.max() >= 0:
                 voice, person = np.unravel_index(margins.argmax(), margins.shape)
@@ -147,7 +153,7 @@ def diarize(
     if output is not None:
         if plain_suffix(Path(output)) != ".rttm":
             raise InputError("is to hold who spoke when. End the name in .rttm", output)
-        check_output(Path(output), sources.files())
+        check_output(Path(output), [*sources.files(), *files_in([prints])])
     diarizer = Diarizer(speakers, prints=prints, threshold=threshold, model=model, device=device)
     results = collected(diarizer.recordings(by_recording(sources), progress), on_result)
     if output is not None and not all(each.error for each in results):
@@ -160,7 +166,9 @@ def by_recording(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:
     listed = list(utterances)
     rows = rows_by(each.id if each.start is None else each.audio for each in listed).values()
     groups = [[listed[i] for i in each] for each in rows]
-    ids = [group[0].id if group[0].start is None else "" for group in groups]
+    ids = [recording_of(group[0]) or "" for group in groups]
+    if "" in ids or len(set(ids)) < len(ids):
+        ids = [group[0].id if group[0].start is None else "" for group in groups]
     names = name_by_audio(ids, [group[0].audio for group in groups], [None] * len(groups))
     return dict(zip(names, groups, strict=True))
 

@@ -26,12 +26,14 @@ from afterword.voice.hearing import (
 
 LEAST_SECONDS = 0.5  # of speech
 
+_PART_SECONDS = 8
 _MARGIN_FRAMES = 3
 
 
 class Embedding(NamedTuple):
     utterance: Utterance
     vector: Vectors | None  # of length 1; None with too little speech, or after an error
+    parts: Vectors | None  # a vector for about every 8 s
     error: str | None = None
 
 
@@ -45,14 +47,21 @@ def embed_voices(
 def embeddings(
     encoder: SpeakerEncoder, utterances: Utterances, progress: Progress | None
 ) -> Iterator[Embedding]:
-    measure = functools.partial(_sums, encoder)
-    for utterance, parts, error in speech_of(
+    measure = functools.partial(_windows, encoder)
+    for utterance, found, error in speech_of(
         utterances, encoder.rate, measure, "Hearing the voices", progress
     ):
-        enough = sum(seconds for _, seconds in parts) >= LEAST_SECONDS
-        yield Embedding(
-            utterance, unit_length(np.sum([total for total, _ in parts], 0)) if enough else None, error
-        )
+        if (seconds := sum(length for _, length in found)) < LEAST_SECONDS:
+            yield Embedding(utterance, None, None, error)
+        else:
+            windows = np.concatenate([vectors for vectors, _ in found])
+            yield Embedding(utterance, unit_length(windows.mean(0)), in_parts(windows, seconds))
+
+
+def in_parts(windows: Vectors, seconds: float) -> Vectors:
+    """Means of more speech are more alike, whoever speaks. So thresholds hold for parts of one length."""
+    count = int(np.clip(round(seconds / _PART_SECONDS), 1, len(windows)))
+    return unit_length(np.array([part.mean(0) for part in np.array_split(windows, count)]))
 
 
 def embed_in_groups(encoder: SpeakerEncoder, groups: Sequence[Sequence[Samples]]) -> list[Vectors]:
@@ -64,14 +73,13 @@ def embed_in_groups(encoder: SpeakerEncoder, groups: Sequence[Sequence[Samples]]
     return np.split(vectors, np.cumsum(list(map(len, groups)))[:-1])
 
 
-def _sums(encoder: SpeakerEncoder, stretches: Sequence[Stretch]) -> list[tuple[Vectors, float]]:
-    """Return each stretch's mean vector times its seconds of speech, and those seconds."""
+def _windows(encoder: SpeakerEncoder, stretches: Sequence[Stretch]) -> list[tuple[Vectors, float]]:
+    """Return each stretch's vectors, and its seconds of speech."""
     window = round(encoder.window_seconds * encoder.rate)
     speech = [without_pauses(stretch, encoder.rate, _MARGIN_FRAMES) for stretch in stretches]
     groups = [
         [each[i : i + window] for i in window_starts(len(each), window, window * 5 // 8)] for each in speech
     ]
-    seconds = [len(each) / encoder.rate for each in speech]
-    return [
-        (vectors.mean(0) * s, s) for vectors, s in zip(embed_in_groups(encoder, groups), seconds, strict=True)
-    ]
+    return list(
+        zip(embed_in_groups(encoder, groups), (len(each) / encoder.rate for each in speech), strict=True)
+    )

@@ -59,6 +59,8 @@ def detect_language(
     given = [candidates] if isinstance(candidates, str) else candidates
     known = Languages(name, whisper.languages)
     codes = list(dict.fromkeys(filter(None, map(known.code, given)))) or list(whisper.languages)
+    if len(codes) < 2:
+        raise InputError("give two candidates or more, such as en,de")
     measure = functools.partial(_posteriors, whisper, [whisper.languages.index(code) for code in codes])
 
     def detected() -> Iterator[Language]:

@@ -42,31 +42,43 @@ class Matcher:
         self._prints = unit_length(means[: len(self.names)] - self._centre)
         rate = 1 - (1 - false_accept) ** (1 / len(self.names)) if searched else false_accept
         found: float | Vectors
+        # The mean of several clips is shorter than one, and every cosine with it rises in step.
+        lengths = np.linalg.norm(means[: len(self.names)], axis=1)
         if threshold is not None or false_accept == 1:
-            found = -1.0 if threshold is None else threshold
+            found = -1.0 if threshold is None else threshold / lengths
         elif centred:
             found = _passed_by(_strangers_scores(people, means, len(self.names)), rate)
         elif prints.model == RESEMBLYZER:
-            # The mean of several clips is shorter than one, and every cosine with it rises in step.
-            usual = np.interp(-math.log(max(rate, 1e-9)), -np.log(list(_USUAL)), list(_USUAL.values()))
-            found = usual / np.linalg.norm(means[: len(self.names)], axis=1)
+            found = usual_threshold(rate) / lengths
         else:
             cause = f"has no known thresholds. Enroll --impostors to make {FEWEST_PEOPLE} people"
-            raise InputError(f"{cause}, or give --threshold", prints.model)
+            raise InputError(f"{cause}, or give verify and identify a --threshold", prints.model)
         self.thresholds = np.broadcast_to(found, len(self.names))
 
-    def scores(self, vector: Vectors) -> Vectors:
-        return self._prints @ unit_length(vector - self._centre)
+    def scores(self, parts: Vectors) -> Vectors:
+        """Return each print's mean cosine with the parts of a recording."""
+        mean: Vectors = unit_length(parts - self._centre).mean(0)
+        return self._prints @ mean
+
+
+def usual_threshold(rate: float) -> float:
+    """For two clips, with the default encoder."""
+    return float(np.interp(-math.log(max(rate, 1e-9)), -np.log(list(_USUAL)), list(_USUAL.values())))
 
 
 def _strangers_scores(people: list[Vectors], means: Vectors, enrolled: int) -> Vectors:
     """Try each person's clips at the others' prints. Like a real stranger, they are not in the mean."""
     scores, total = [], means.sum(0)
+    # Impostors stand in for prints where those are few, and may be of fewer clips.
+    lengths = np.array([np.linalg.norm(unit_length(each - means.mean(0)).mean(0)) for each in people])
+    scales = np.append(
+        np.ones(enrolled), np.maximum(1, lengths[enrolled:] / max(lengths[:enrolled].mean(), 0.3))
+    )
     for i in np.unique(np.linspace(0, len(people) - 1, _MOST_PEOPLE).astype(int)):
         centre = (total - means[i]) / (len(people) - 1)
         others = np.setdiff1d(np.arange(max(enrolled, FEWEST_PEOPLE)), i)[:_MOST_PEOPLE]
         clips = unit_length(people[i][:_MOST_CLIPS] - centre)
-        scores.append((clips @ unit_length(means[others] - centre).T).ravel())
+        scores.append((clips @ unit_length(means[others] - centre).T * scales[others]).ravel())
     return np.concatenate(scores)
 
 

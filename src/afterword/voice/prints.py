@@ -1,13 +1,15 @@
 """Voice prints, and the file that stores them."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from afterword.errors import InputError, some
-from afterword.formats.files import PathLike
+from afterword.errors import InputError, needs_extra, some
+from afterword.formats.files import PathLike, check_parent
 from afterword.formats.stored import packed, save_json, stored_json, unpacked
 from afterword.models.speakers import SpeakerEncoder, Vectors, unit_length
 
@@ -46,18 +48,32 @@ class VoicePrints:
     def adding(self, speakers: Mapping[str, Vectors], impostors: Mapping[str, Vectors]) -> Self:
         """A clip that is there already is not added again."""
         everyone = _merged(self.speakers, speakers)
-        others = {
-            name: each for name, each in _merged(self.impostors, impostors).items() if name not in everyone
-        }
-        return replace(self, speakers=everyone, impostors=others)
+        own = set(map(_concealed, everyone))
+        others = _merged(self.impostors, {_concealed(name): each for name, each in impostors.items()})
+        return replace(self, speakers=everyone, impostors={k: v for k, v in others.items() if k not in own})
 
-    def without(self, name: str) -> Self:
-        if name not in self.impostors:
-            self.check_name(name)
+    def without(self, *names: str) -> Self:
+        gone = {*names, *map(_concealed, names)}
+        for name in names:
+            if _concealed(name) not in self.impostors:
+                self.check_name(name)
         speakers, impostors = (
-            {k: v for k, v in each.items() if k != name} for each in (self.speakers, self.impostors)
+            {k: v for k, v in each.items() if k not in gone} for each in (self.speakers, self.impostors)
         )
         return replace(self, speakers=speakers, impostors=impostors)
+
+    @classmethod
+    def update(cls, path: PathLike, change: Callable[[Self | None], Self]) -> Self:
+        """Change a file's prints, or make one, under a lock, so that two enrollments at once both count."""
+        with needs_extra("speakers"):
+            from filelock import FileLock
+
+        target = Path(path).resolve()
+        check_parent(target)
+        with FileLock(target.with_name(f".{target.name[:200]}.lock")):
+            prints = change(cls.load(path) if target.exists() else None)
+            prints.save(path)
+        return prints
 
     def save(self, path: PathLike) -> None:
         """Voice prints are biometric data, so a new file is readable by its owner only."""
@@ -78,6 +94,11 @@ class VoicePrints:
                 for key in ("speakers", "impostors")
             )
             return cls(str(stored["model"]), probe, speakers, impostors)
+
+
+def _concealed(name: str) -> str:
+    """Impostors' names and paths are kept out of the file."""
+    return hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 def _merged(old: Mapping[str, Vectors], new: Mapping[str, Vectors]) -> dict[str, Vectors]:

@@ -1,6 +1,5 @@
 """Enrolling speakers, and telling who a recording is of."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from afterword.errors import InputError
+from afterword.errors import InputError, some, warn
 from afterword.formats.files import PathLike, check_output
 from afterword.formats.sources import Sources
 from afterword.grouping import rows_by
@@ -18,10 +17,13 @@ from afterword.progress import Progress
 from afterword.records import Utterance
 from afterword.voice.embedding import LEAST_SECONDS, embeddings
 from afterword.voice.hearing import Audio, as_sources, collected, warn_if_failed
-from afterword.voice.matching import Matcher
+from afterword.voice.matching import Matcher, usual_threshold
 from afterword.voice.prints import UNKNOWN, VoicePrints
 
 VERIFY_FALSE_ACCEPT, IDENTIFY_FALSE_ACCEPT = 0.01, 0.05
+
+_MOST_PARTS = 20  # that are kept of one recording
+_REMEDY = "If one is of someone else, remove the speaker and enroll again."
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ def enroll(
     """Make voice prints, or add to those in `output`. Without a `name`, a manifest's speakers are used."""
     people, others = as_sources(audio), as_sources(impostors)
     names = [_name_of(each, name) for each in people]
+    if name and len(stated := list(dict.fromkeys(each.speaker for each in people if each.speaker))) > 1:
+        raise InputError(f"--name is for one speaker, and the rows are of {some(stated)}")
     if not (names or len(others)):
         raise InputError("there is no audio to enroll")
     old = VoicePrints.load(output) if output is not None and os.path.isfile(output) else None
@@ -66,13 +70,18 @@ def enroll(
     encoder = load_encoder(model or (old.model if old else RESEMBLYZER), device)
     prints = old or VoicePrints.empty(encoder)
     prints.check(encoder)
-    unnamed = (each.speaker or _nameless(each) for each in others)
-    prints = prints.adding(
-        _by_name(encoder, people, names, progress), _by_name(encoder, others, list(unnamed), progress)
-    )
-    if output is not None:
-        prints.save(output)
-    return prints
+    spellings = {known.casefold(): known for known in prints.speakers}
+    names = [spellings.setdefault(each.casefold(), each) for each in names]
+    speakers = _by_name(encoder, people, names, prints, progress)
+    # Without a speaker, each file counts as a person.
+    labels = [each.speaker or os.path.realpath(each.audio or "") for each in others]
+    strangers = _by_name(encoder, others, labels, None, progress)
+
+    def added(now: VoicePrints | None) -> VoicePrints:
+        (now or prints).check(encoder)
+        return (now or prints).adding(speakers, strangers)
+
+    return added(None) if output is None else VoicePrints.update(output, added)
 
 
 def verify(
@@ -100,9 +109,9 @@ def verify(
             embeddings(encoder_of(known, model, device), sources, progress),
             rows_by(matcher.names),
         )
-        for (utterance, vector, error), claim in zip(heard, claims, strict=True):
+        for (utterance, _, parts, error), claim in zip(heard, claims, strict=True):
             least = round(float(matcher.thresholds[places[claim][0]]), 4)
-            score = None if vector is None else round(float(matcher.scores(vector)[places[claim][0]]), 4)
+            score = None if parts is None else round(float(matcher.scores(parts)[places[claim][0]]), 4)
             yield Verification(utterance.id, claim, score is not None and score >= least, score, least, error)
 
     return collected(judged(), on_result)
@@ -124,14 +133,14 @@ def identify(
     matcher = Matcher(known, false_accept, threshold, searched=True)
 
     def named() -> Iterator[Identification]:
-        for utterance, vector, error in embeddings(encoder_of(known, model, device), sources, progress):
+        for utterance, _, parts, error in embeddings(encoder_of(known, model, device), sources, progress):
             expected = utterance.speaker and (
                 utterance.speaker if utterance.speaker in known.speakers else UNKNOWN
             )
-            if vector is None:
+            if parts is None:
                 yield Identification(utterance.id, UNKNOWN, error=error, expected=expected)
                 continue
-            scores = matcher.scores(vector)
+            scores = matcher.scores(parts)
             best = int(scores.argmax())
             score, least = (round(float(each[best]), 4) for each in (scores, matcher.thresholds))
             nearest = matcher.names[best]
@@ -164,18 +173,29 @@ def _name_of(utterance: Utterance, given: str | None) -> str:
     return name
 
 
-def _nameless(utterance: Utterance) -> str:
-    """Each file of an impostor counts as a person. Its path is kept out of the voice prints."""
-    return "impostor " + hashlib.sha256(os.fsencode(os.path.realpath(utterance.audio or ""))).hexdigest()[:12]
-
-
 def _by_name(
-    encoder: SpeakerEncoder, sources: Sources, names: Sequence[str], progress: Progress | None
+    encoder: SpeakerEncoder,
+    sources: Sources,
+    names: Sequence[str],
+    known: VoicePrints | None,
+    progress: Progress | None,
 ) -> dict[str, Vectors]:
-    vectors = []
-    for utterance, vector, error in embeddings(encoder, sources, progress) if names else ():
-        if vector is None:
+    """With `known` prints, warn of a clip that is unlike the rest of its speaker's."""
+    clips, found = [], {}
+    for utterance, _, parts, error in embeddings(encoder, sources, progress) if names else ():
+        if parts is None:
             cause = error or f"{utterance.audio}: has under {LEAST_SECONDS} s of speech in {utterance.id!r}"
             raise InputError(f"{cause}. Nobody was enrolled")
-        vectors.append(vector)
-    return {name: np.array([vectors[i] for i in rows]) for name, rows in rows_by(names).items()}
+        clips.append((utterance.id, parts[:: -(-len(parts) // _MOST_PARTS)]))
+    for name, rows in rows_by(names).items():
+        found[name] = np.concatenate([clips[i][1] for i in rows])
+        if known and known.model == RESEMBLYZER:
+            everything = np.concatenate([found[name], known.speakers.get(name, found[name][:0])])
+            total, like_a_stranger = everything.sum(0), usual_threshold(0.5)
+            for clip, parts in (clips[i] for i in rows):
+                if (
+                    parts.mean(0) @ (total - parts.sum(0))
+                    < like_a_stranger * (len(everything) - len(parts)) - 1e-4
+                ):
+                    warn(f"{clip!r} is unlike the other clips of {name!r}. {_REMEDY}")
+    return found

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from afterword.errors import InputError, warn
 from afterword.formats.files import PathLike
-from afterword.formats.manifest import find_columns, locate
+from afterword.formats.manifest import locate, recording_of
 from afterword.formats.trials import read_trials
 from afterword.metrics.detection import TARGET_PRIOR, Tradeoff
 from afterword.models import RESEMBLYZER
@@ -137,8 +137,7 @@ def _all_pairs(utterances: list[Utterance], pattern: str | None) -> tuple[list[U
 
 def _recording_of(utterance: Utterance, pattern: str | None) -> object:
     if pattern is None:
-        named = utterance.columns.get(find_columns(utterance.columns).get("recording", ""))
-        return utterance.audio if named in (None, "") else str(named)
+        return recording_of(utterance) or utterance.audio
     try:
         match = re.search(pattern, utterance.id)
     except re.error as error:

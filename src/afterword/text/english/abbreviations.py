@@ -26,8 +26,6 @@ _BEFORE_A_NAME = pairs("""
 """)
 _BEFORE_A_NUMBER = pairs("No = number; Fig = figure; Vol = volume")
 _ANYWHERE = pairs("Sr = senior")
-# A full stop after one of these seldom ends a sentence.
-SHORT_FORMS = word_set("mr mrs dr drs prof capt sgt vs approx St Ms") | _BEFORE_A_NAME.keys()
 _BEFORE_A_SAINT = word_set("in to at from of near") | {END}
 _SAINTS = word_set("""
     andrew anne anthony augustine barts bernard catherine charles christopher david francis george helen
@@ -37,9 +35,9 @@ _SAINTS = word_set("""
 _AFTER_ST_IN_AN_ECG = word_set("elevation elevations depression segment segments changes")
 
 # Patterns start at a full stop or another rare character, which is found far more quickly than a word is.
-_BY_LENGTH = itertools.groupby(sorted((*_BEFORE_A_NAME, *_BEFORE_A_NUMBER, *_ANYWHERE), key=len), len)
+_SHORT_FORMS = itertools.groupby(sorted((*_BEFORE_A_NAME, *_BEFORE_A_NUMBER, *_ANYWHERE), key=len), len)
 _SHORTENED = re.compile(
-    r"\.(?:" + "|".join(rf"(?<=\b({'|'.join(forms)})\.)" for _, forms in _BY_LENGTH) + ")"
+    r"\.(?:" + "|".join(rf"(?<=\b({'|'.join(forms)})\.)" for _, forms in _SHORT_FORMS) + ")"
 )
 _NAME, _NUMBER = re.compile(" [A-Z]"), re.compile(r" ?\d")
 _NETWORK = re.compile(r"G(?<=(?<![\w.,])[2-6]G)\b")

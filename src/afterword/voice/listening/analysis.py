@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from afterword.formats.files import PathLike
-from afterword.stats.interval import FEWEST_CLUSTERS, Interval, numbered, ratio_interval
+from afterword.stats.interval import LEVEL, Interval, numbered, ratio_interval
 from afterword.stats.paired import Tally, Verdict, judge
 from afterword.voice.listening.key import ListeningKey
 from afterword.voice.listening.ratings import Rating, read_ratings
@@ -56,8 +56,9 @@ def score_listening_test(key: PathLike, ratings: PathLike | Sequence[PathLike]) 
         for a, b in itertools.combinations(loaded.systems, 2)
         if (found := _paired_opinions(rated[a], rated[b]) if mos else _votes(rated[a], b))
     }
-    notes = [f"With under {FEWEST_CLUSTERS} raters there is no verdict."] * (
-        raters < FEWEST_CLUSTERS and bool(paired)
+    needed = raters_needed(len(paired))
+    notes = [f"That is too few raters: a verdict takes at least {needed}."] * (
+        raters < needed and bool(paired)
     )
     if mos and (unrated := [name for name, each in rated.items() if not each]):
         notes.append(f"Nobody rated {', '.join(unrated)}.")
@@ -70,6 +71,11 @@ def score_listening_test(key: PathLike, ratings: PathLike | Sequence[PathLike]) 
         _preferences(paired, 4 if mos else 1),
         tuple(notes),
     )
+
+
+def raters_needed(pairs: int) -> int:
+    """With fewer, even a unanimous result could be chance for one of so many pairs."""
+    return next(n for n in itertools.count(2) if max(1, pairs) * 2.0 ** (1 - n) < 1 - LEVEL)
 
 
 _Paired = list[tuple[str, float, float]]  # a rater, with what they gave two systems for one item

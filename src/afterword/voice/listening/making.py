@@ -1,6 +1,7 @@
 """Making a blind listening test: its clips, its trials and its key."""
 
 import itertools
+import math
 import os
 import secrets
 from collections.abc import Callable, Sequence
@@ -15,6 +16,7 @@ from afterword.formats.files import PathLike, check_output, writing_folder
 from afterword.progress import Progress
 from afterword.records import Utterance
 from afterword.threads import in_order
+from afterword.voice.listening.analysis import raters_needed
 from afterword.voice.listening.key import KINDS, Clip, ListeningKey
 from afterword.voice.listening.systems import shared_items, systems_in
 
@@ -22,7 +24,7 @@ MAX_TRIALS, MAX_CLIP_SECONDS = 5_000, 120
 
 _RATE = 48_000  # for all clips, so that no header tells systems apart
 _LEVEL = 0.05  # the RMS of speech. Raters prefer whatever is louder
-_ACTIVE = 10**-2.5  # of a clip's loudest 20 ms, in power
+_ACTIVE = 0.01  # of the power of a clip's loud parts
 _QUESTIONS = {"mos": "How natural does this sound?", "ab": "Which one sounds better?"}
 
 
@@ -44,6 +46,8 @@ class ListeningTest:
     systems: tuple[str, ...]
     items: int
     trials: int
+    per_rater: int
+    raters_needed: int  # for any verdict
 
 
 def make_test(
@@ -83,6 +87,7 @@ def make_test(
     # Sorting by random names leaves no trace of the systems' order.
     blocks = sorted(sorted(sorted(names[item][i] for i in group) for group in groups) for item in items)
     trials = [trial for block in blocks for trial in block]
+    most = min(size, -(-(per_rater or size) // len(groups)) * len(groups))  # whole items
     progress.begin_counting("Levelling the clips", len(clips), "clip")
     with writing_folder(folder) as draft:
         # In the order of their random names, or the files' times would tell.
@@ -91,12 +96,18 @@ def make_test(
         ):
             progress.advance(1)
         write_page(
-            Questions(kind, question or _QUESTIONS[kind], trials, len(groups), min(per_rater or size, size)),
+            Questions(kind, question or _QUESTIONS[kind], trials, len(groups), most),
             draft / "index.html",
         )
         ListeningKey(kind, tuple(rows), clips).save(key_path)
     return ListeningTest(
-        str(Path(output) / "index.html"), os.path.relpath(key_path), tuple(rows), len(items), size
+        str(Path(output) / "index.html"),
+        os.path.relpath(key_path),
+        tuple(rows),
+        len(items),
+        size,
+        most,
+        raters_needed(math.comb(len(rows), 2)),
     )
 
 
@@ -118,5 +129,6 @@ def _copy(utterance: Utterance, path: Path) -> None:
 def _levelled(samples: Samples) -> Samples:
     hop = _RATE // 50
     power = np.pad(samples, (0, -len(samples) % hop)).reshape(-1, hop).var(1)
-    level = np.sqrt(power[power >= _ACTIVE * power.max()].mean())
-    return samples * np.float32(min(_LEVEL / max(level, 1e-4), 1 / max(np.abs(samples).max(), 1e-4)))
+    loud = np.percentile(power, 95)
+    level = np.sqrt(np.minimum(power, 4 * loud)[power >= _ACTIVE * loud].mean())
+    return samples * np.float32(_LEVEL / max(level, 1e-4))  # a rare click may clip, which is the lesser harm

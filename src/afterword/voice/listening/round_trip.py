@@ -41,9 +41,9 @@ def round_trip(
         raise InputError(error)
     references = [str(item[0].text) for item in items]
     texts = [[each.text for each in heard[i :: len(rows)]] for i in range(len(rows))]
+    speakers = [item[0].speaker for item in items]
     if len(rows) > 1:
-        return compare(references, *texts, names=list(rows), language=language, **options)
-    speakers = [each.speaker for each in clips]
+        return compare(references, *texts, names=list(rows), speakers=speakers, language=language, **options)
     return Comparison(
         (
             replace(

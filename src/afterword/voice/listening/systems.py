@@ -13,6 +13,7 @@ from afterword.formats.sources import Sources
 from afterword.formats.tables import column_key
 from afterword.grouping import rows_by
 from afterword.records import Utterance
+from afterword.voice.corpus import MANIFEST
 
 MAX_SYSTEMS = 50
 
@@ -25,7 +26,7 @@ def systems_in(given: PathLike | Sequence[PathLike], by: str | None) -> dict[str
     # A made-up extension, or the ".1" of a folder "v2.1" would be taken for one.
     names = short_names([path.with_name(f"{path.name}.x") if path.is_dir() else path for path in named])
     for name, path in zip(names, paths, strict=True):
-        rows = list(Sources(path))
+        rows = list(Sources(path / MANIFEST if (path / MANIFEST).is_file() else path))
         for value, places in rows_by(by and _cell(each, by, path) for each in rows).items():
             label = name if value is None else value if len(paths) == 1 else f"{name}/{value}"
             systems[label] = [rows[i] for i in places]
@@ -48,7 +49,9 @@ def shared_items(systems: Mapping[str, Sequence[Utterance]]) -> dict[str, list[U
         name: [items[name] for items in named] for name in named[0] if all(name in items for items in named)
     }
     if not shared:
-        raise InputError(f"the systems have no {'text' if by_text else 'id or file name'} in common")
+        raise InputError(
+            f"the systems have no {'text' if by_text else 'id or file name'} in common. All must say the same"
+        )
     if lacking := sorted({name for items in named for name in items} - shared.keys()):
         warn(f"Left out {counted(len(lacking), 'item')} that some system lacks: {some(lacking, 3)}")
     return shared

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import transformers
@@ -12,7 +13,7 @@ from afterword.audio import Samples
 from afterword.audio.conditions import samples_of
 from afterword.audio.pauses import Stretch
 from afterword.audio.windows import windows
-from afterword.errors import InputError
+from afterword.errors import InputError, warn
 from afterword.formats.sources import Sources
 from afterword.models.pretrained import load
 from afterword.models.sound_features import ENCODER, RATE
@@ -23,6 +24,9 @@ from afterword.voice.hearing import speech_of, without_pauses
 from afterword.voice.synthesis import spoken_form
 from afterword.voice.wake.scenes import trimmed
 from afterword.voice.wake.spotting import times_said
+
+if TYPE_CHECKING:
+    from afterword.models.piper import Voice
 
 LONGEST_SECONDS = 2.5  # of the phrase
 MOST_EXAMPLES, MOST_NEGATIVE_SECONDS = 2_000, 7_200
@@ -50,26 +54,26 @@ def recorded(examples: Sources, progress: Progress) -> list[Samples]:
     return clips
 
 
-def other_speech(negatives: Sources, phrase: str, progress: Progress) -> Iterator[Samples]:
+def other_speech(negatives: Sources, spellings: Sequence[str], progress: Progress) -> Iterator[Samples]:
     """Yield pieces with their pauses and noise. Rows whose text has the phrase are left out."""
     progress.begin_counting("Hearing the negatives", len(negatives), "recording")
     seconds = 0.0
     for utterance in negatives:
-        if not times_said(phrase, utterance.text or ""):
-            for samples, _ in windows(samples_of(utterance, RATE), 20 * RATE, 0):
+        said = times_said(spellings, utterance.text or "")
+        try:
+            for samples, _ in () if said else windows(samples_of(utterance, RATE), 20 * RATE, 0):
                 yield samples
                 if (seconds := seconds + len(samples) / RATE) >= MOST_NEGATIVE_SECONDS:
                     return
+        except InputError as error:
+            warn(f"Skipped {error}")
         progress.advance(1)
 
 
 def synthetic(
-    spellings: Sequence[str], names: Sequence[str], random: np.random.Generator, progress: Progress
+    spellings: Sequence[str], voices: Sequence["Voice"], random: np.random.Generator, progress: Progress
 ) -> tuple[list[Samples], list[Samples]]:
     """Return sayings of the phrase, and of other words in the same voices, so that no voice gives it away."""
-    from afterword.models.piper import Voice
-
-    voices = [Voice(name, 1) for name in names]
     texts = [*random.choice(spellings, SAYINGS), *_other_texts(spellings, random)]
     jobs = [
         (
@@ -81,7 +85,7 @@ def synthetic(
         for i, text in enumerate(texts)
     ]
 
-    def say(job: tuple[Voice, str, float, float]) -> Samples:
+    def say(job: tuple["Voice", str, float, float]) -> Samples:
         voice, text, speed, variety = job
         if not (parts := list(voice.say(spoken_form(text, voice.language), speed, variety))):
             raise InputError(f"cannot say {text!r}", voice.name)

@@ -54,7 +54,7 @@ def measure_wake_word(
         for utterance, spots, length in (
             word.sayings(sources, least, on_error, progress) if len(sources) else ()
         ):
-            said = usual if utterance.text is None else times_said(phrase, utterance.text)
+            said = usual if utterance.text is None else times_said(word.spellings, utterance.text)
             scores = sorted((spot.score for spot in spots), reverse=True)
             sayings += said
             hits += scores[:said]

@@ -1,6 +1,7 @@
 """`wake`: finding a phrase in files, or in audio as it arrives."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ from afterword.recipe import Recipe
 from afterword.records import Spot, Utterance, Utterances
 from afterword.text.english import as_spoken
 from afterword.text.folding import fold_lines
-from afterword.text.normalizers import as_lines
+from afterword.text.normalizers import as_lines, as_texts
 from afterword.voice.hearing import Audio, as_sources, begin_hearing
 from afterword.voice.wake.detectors import Detector
 
@@ -45,9 +46,9 @@ class WakeWord:
         """`phrase` is a text to spot with the CTC `model`, or a classifier, or its .wake file."""
         if threshold is not None and not 0 < threshold <= 1:
             raise InputError(f"the threshold must be over 0 and up to 1, not {threshold:g}")
-        self.detector = _detector(
-            phrase, [sounds_like] if isinstance(sounds_like, str) else sounds_like, model, device
-        )
+        sounds_like = as_texts(sounds_like)
+        self.detector = _detector(phrase, sounds_like, model, device)
+        self.spellings = [self.detector.phrase, *sounds_like]
         self.threshold, self.rate = threshold or self.detector.threshold, self.detector.rate
 
     def find(
@@ -114,12 +115,13 @@ def check_phrase(phrase: str) -> None:
         raise InputError(f"the phrase comes first, and {phrase!r} is a file's name")
 
 
-def times_said(phrase: str, text: str) -> int:
-    """Count a phrase in a transcript, whatever the case, the punctuation and the spelling of numbers."""
-    wanted, line = (
-        f" {each} ".replace(" ", "  ") for each in fold_lines(as_spoken(as_lines([phrase, text])).split("\n"))
+def times_said(spellings: Sequence[str], text: str) -> int:
+    """Count a phrase in a transcript as the search would: whatever the case, marks, spaces and numerals."""
+    *wanted, line = (
+        each.replace("'", "") for each in fold_lines(as_spoken(as_lines([*spellings, text])).split("\n"))
     )
-    return line.count(wanted[1:-1])
+    forms = "|".join(" ?".join(map(re.escape, each.replace(" ", ""))) for each in wanted if each)
+    return len(re.findall(rf"(?<!\S)(?:{forms})(?!\S)", line))
 
 
 def _detector(
@@ -128,8 +130,8 @@ def _detector(
     if not isinstance(phrase, str | os.PathLike):
         return phrase
     if not isinstance(phrase, str) or phrase.lower().endswith(SUFFIX):
-        if sounds_like or model:
-            raise InputError("is a classifier, so --model and --sounds-like do not apply", phrase)
+        if sounds_like or model or device not in ("auto", "cpu"):
+            raise InputError("is a classifier, so --model, --device and --sounds-like do not apply", phrase)
         with needs_extra("models"):
             from afterword.voice.wake.classifier import WakeClassifier
 

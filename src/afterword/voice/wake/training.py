@@ -10,6 +10,7 @@ import numpy as np
 from afterword.errors import InputError, needs_extra
 from afterword.formats.files import PathLike, check_output
 from afterword.progress import Progress
+from afterword.text.normalizers import as_texts
 from afterword.voice.hearing import Audio, as_sources
 from afterword.voice.wake.spotting import SUFFIX, check_phrase
 
@@ -44,14 +45,17 @@ def train_wake_word(
         from afterword.voice.wake import examples as making
         from afterword.voice.wake.fitting import Lessons
 
+    spellings, loaded = [phrase, *as_texts(sounds_like)], []
+    if voices:
+        from afterword.models.piper import Voice
+
+        loaded = [Voice(name, 1) for name in voices]
     random, clips = np.random.default_rng(0), making.recorded(given, progress) if len(given) else []
-    lessons = Lessons(making.other_speech(others, phrase, progress), random)
+    lessons = Lessons(making.other_speech(others, spellings, progress), random)
     if lessons.negative_seconds < 60 * FEWEST_NEGATIVE_MINUTES:
         cause = f"the negatives have {lessons.negative_seconds / 60:.1f} minutes of audio without the phrase"
         raise InputError(f"{cause}. Give at least {FEWEST_NEGATIVE_MINUTES}, and best an hour")
-    spoken, unlike = (
-        making.synthetic([phrase, *sounds_like], voices, random, progress) if voices else ([], [])
-    )
+    spoken, unlike = making.synthetic(spellings, loaded, random, progress) if voices else ([], [])
     classifier = lessons.fit(phrase, [each for each in (clips, spoken) if each], unlike, progress)
     if output is not None:
         classifier.save(output)

@@ -164,6 +164,7 @@ def test_an_unknown_encoder_needs_a_cohort_or_a_threshold():
         ("t", "\ufeffa b target\r\n\r\na  c NONTARGET\r\n"),
         ("t.csv", "My trials;;\nEnroll;Test;Label\na;b;TRUE\n;;\na;c;FALSE\n"),
         ("u.csv", "file1,file2,same\na,b,1\na,c,0\n"),
+        ("w.csv", "enroll,label,note,test\na,1,x,b\na,0,,c\n"),
         ("v.csv", "a,b,target\na,b,1\na,c,0\n"),
         ("t.tsv", "label\tfirst\tsecond\n1\ta\tb\n0\ta\tc\n"),
     ],

@@ -35,7 +35,14 @@ def read_trials(path: Path) -> list[Trial]:
 
 def _rows(path: Path) -> list[tuple[int, list[str]]]:
     if plain_suffix(path) in (".csv", ".tsv", ".xlsx"):
-        rows = tables.read_grid(path, _HEADERS).rows
+        grid = tables.read_grid(path, _HEADERS)
+        rows, header = grid.rows, [] if grid.header is None else grid.rows[grid.header][1]
+        named = [i for i, name in enumerate(header) if tables.column_key(name) in _HEADERS]
+        if len(named) == 3:  # any other columns are the user's own
+            named.sort(key=lambda i: tables.column_key(header[i]) != "label")
+            rows = [
+                (line, [cells[i] for i in named if i < len(cells)]) for line, cells in rows[grid.header :]
+            ]
     else:
         lines = enumerate(read_text(path).split("\n"), 1)
         rows = [(line, text.split("\t" if "\t" in text.strip() else None)) for line, text in lines]

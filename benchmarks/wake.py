@@ -7,7 +7,8 @@ import numpy as np
 from common import CACHE, DATA, PARAKEET, cached, emissions_of, librispeech, table
 
 import afterword as aw
-from afterword.audio.reading import read_blocks
+from afterword.audio.conditions import samples_of
+from afterword.audio.writing import write_audio
 from afterword.formats.manifest import read_manifest
 from afterword.search.spotting import PhraseSearch
 from afterword.voice.wake.spotting import times_said
@@ -63,19 +64,17 @@ def typed():
     table([f"Misses of 60 / false alarms in {hours:.2f} h", *map(str, steps)], lines)
 
 
-def streamed(word, manifest, most):
+def streamed(word, utterances):
     """Feed recordings end to end, 0.1 s at a time. Return the detections, and the cores used."""
-    utterances = read_manifest(manifest)[:most]
-    samples = np.concatenate([block for each in utterances for block in read_blocks(each.audio, word.rate)])
+    samples = np.concatenate([block for each in utterances for block in samples_of(each, word.rate)])
     stream, start = word.stream(), time.process_time()
     found = [each for i in range(0, len(samples), 1600) for each in stream.feed(samples[i : i + 1600])]
     return len(found + stream.finish()), (time.process_time() - start) / (len(samples) / word.rate)
 
 
 def typed_stream():
-    word = aw.WakeWord("computer")
-    (found, busy), (_, talking) = streamed(word, CLIPS, 60), streamed(word, EVAL, 10)
-    print(f"Found {found} of 60 with {busy:.2f} cores; continuous speech takes {talking:.2f} cores\n")
+    found, _ = streamed(aw.WakeWord("computer"), read_manifest(CLIPS)[:20])
+    print(f"As a stream, {found} of the first 20 sayings of computer are found\n")
 
 
 def row_of(path, clips):
@@ -102,8 +101,13 @@ def recorded():
 
 
 def cost():
-    print(
-        f"The classifier takes {streamed(aw.WakeWord(CACHE / 'computer.wake'), EVAL, 60)[1]:.2%} of a core\n"
+    word, noises = aw.WakeWord(CACHE / "computer.wake"), sorted((DATA / "noise").glob("*.opus"))
+    sounds = {"Speech without a break": read_manifest(EVAL)[:15]}
+    write_audio([np.random.default_rng(0).normal(size=960_000) / 300], 16_000, CACHE / "hiss.wav")
+    sounds |= {path.stem: [aw.Utterance(path.stem, path, end=60)] for path in (*noises, CACHE / "hiss.wav")}
+    table(
+        ["Sound", "Share of a core"],
+        [[name, f"{streamed(word, each)[1]:.1%}"] for name, each in sounds.items()],
     )
 
 

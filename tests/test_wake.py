@@ -152,6 +152,16 @@ def test_a_stored_classifier_hears_its_phrase_in_files_and_streams(clinic):
     assert live.end == pytest.approx(found.end, abs=0.3)
 
 
+def test_the_classifier_rests_in_steady_sound(monkeypatch):
+    word, heard = aw.WakeWord(STORED / "symptoms-v1.wake"), []
+    features = word.detector.features
+    monkeypatch.setattr(
+        word.detector, "features", lambda samples: heard.append(len(samples)) or features(samples)
+    )
+    assert word.stream().feed(np.random.default_rng(0).normal(size=320_000) / 100) == []
+    assert heard == [15_360]
+
+
 def test_training_from_recorded_examples(run, clinic, tmp_path, monkeypatch, all_is_speech):
     monkeypatch.setattr("afterword.voice.wake.fitting.SCENES", 20)
     monkeypatch.setattr("afterword.voice.wake.fitting.STEPS", 50)

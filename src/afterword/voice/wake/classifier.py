@@ -22,6 +22,7 @@ FORMAT_VERSION = 1
 _CHANNELS, _KERNEL = 48, 5
 _SOFTNESS = 4  # the network's logits run to 15, and their sigmoids would all print as 1
 _LATE_SECONDS = 0.08  # from a phrase's end to its peak
+_STEADY = 2.5  # in power between a block's frames: 4 dB
 _BLOCKS_AT_ONCE = 32  # of a file
 
 
@@ -105,6 +106,7 @@ class _Stream:
     def __init__(self, classifier: WakeClassifier, least: float, blocks: int = 1) -> None:
         self._classifier, self._least, self._blocks = classifier, least, blocks
         self._held, self._before, self._done = np.zeros(0, np.float32), torch.zeros(0, WIDTH), 0
+        self._steady = False  # the last block was
 
     def feed(self, samples: Samples) -> list[Spot]:
         self._held = np.append(self._held, samples)
@@ -117,21 +119,25 @@ class _Stream:
         return [each._replace(end=min(each.end, seconds)) for each in self._hear() if each.start < seconds]
 
     def _hear(self) -> list[Spot]:
-        """Return each block's best spot."""
+        """Return each block's best spot. In steady sound, such as a quiet room's, the encoder rests."""
         samples, self._held = np.split(self._held, [len(self._held) // BLOCK * BLOCK])
+        blocks, first = samples.reshape(-1, BLOCK), self._done
+        power = np.diff(blocks.reshape(len(blocks), -1, FRAME)).var(2)  # of the changes, so without rumble
+        steady = np.append(self._steady, power.max(1) <= _STEADY * power.min(1))
+        self._steady, self._done = steady[-1], self._done + len(samples)
+        heard = np.flatnonzero(~(steady[1:] & steady[:-1]))  # a phrase may end just before a steady block
+        if not len(heard):
+            return []
         classifier = self._classifier
         with torch.inference_mode(), _one_thread() if self._blocks == 1 else contextlib.nullcontext():
-            frames = torch.cat([self._before, classifier.features(samples)])
+            frames = torch.cat([self._before, classifier.features(blocks[heard].ravel())])
             logits = classifier.network(frames[None])[0, len(self._before) :]
             scores, places = (logits / _SOFTNESS).sigmoid().view(-1, BLOCK // FRAME).max(1)
-        ends = (
-            self._done + np.arange(len(scores)) * BLOCK + (places.numpy() + 1) * FRAME
-        ) / RATE - _LATE_SECONDS
-        self._before, self._done = frames[-classifier.network.reach :], self._done + len(samples)
-        found = zip(ends.tolist(), scores.tolist(), strict=True)
+        self._before = frames[-classifier.network.reach :]
+        ends = (first + heard * BLOCK + (places.numpy() + 1) * FRAME) / RATE - _LATE_SECONDS
         return [
             Spot(max(0, end - classifier.seconds), end, score)
-            for end, score in found
+            for end, score in zip(ends.tolist(), scores.tolist(), strict=True)
             if score >= self._least and end > 0
         ]
 

@@ -96,7 +96,7 @@ if __name__ == "__main__":
     aw.diarize(DATA / "meetings" / "trn00.opus")
     sets = {
         "Whole utterances as turns": conversations(split, False, 4),
-        "Turns of 1 to 5 s": conversations(split, True, 2),
+        "Turns cut at every pause": conversations(split, True, 2),
         "AMI excerpts": meetings(),
     }
     headings = [

@@ -116,7 +116,7 @@ def language_speed():
 
     from afterword.models.devices import best_dtype
 
-    files = [DATA / "languages" / row["audio"] for row in rows_of(DATA / "languages" / "clips.jsonl")[::6]]
+    files = [DATA / "languages" / row["audio"] for row in rows_of(DATA / "languages" / "clips.jsonl")[::36]]
     dtype = best_dtype(torch.device("cpu"))
 
     def peer():
@@ -131,10 +131,10 @@ def language_speed():
             model.detect_language(mel.input_features.to(dtype))
 
     def faster_whisper():
-        from faster_whisper import WhisperModel, decode_audio
+        from faster_whisper import WhisperModel
 
         model = WhisperModel(str(converted), "cpu", compute_type="int8", cpu_threads=torch.get_num_threads())
-        return [model.detect_language(decode_audio(str(file))) for file in files]
+        return [model.detect_language(np.concatenate(list(read_blocks(file, 16_000)))) for file in files]
 
     from ctranslate2.converters import TransformersConverter
 
@@ -146,7 +146,7 @@ def language_speed():
         "faster-whisper int8": faster_whisper,
     }
     table(
-        ["24 clips, with loading", "Seconds"],
+        ["4 clips, with loading", "Seconds"],
         [[name, f"{s:.1f}"] for name, (_, s) in race(contestants, 1).items()],
     )
 

@@ -50,7 +50,7 @@ class Network(torch.nn.Sequential):
 
 
 class WakeClassifier:
-    rate, threshold, floor = RATE, 0.6, 0.1
+    rate, threshold, floor = RATE, 0.7, 0.1
 
     def __init__(self, phrase: str, seconds: float, network: Network, features: SoundFeatures) -> None:
         """`seconds` is how long the phrase usually takes."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from os import PathLike
+from typing import Any
 
 
 class AfterwordError(Exception):
@@ -35,6 +36,12 @@ def warn(message: str) -> None:
         warnings.warn(message, AfterwordWarning, stacklevel=3)
     else:
         held.append(message)
+
+
+def warn_if_failed(result: Any) -> None:
+    """For a result that has an `error`."""
+    if result.error:
+        warn(result.error)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ Probabilities: TypeAlias = NDArray[np.float32]  # of speech, one for each FRAME_
 
 FRAME_SECONDS = 0.032
 LONGEST_SECONDS = 30
+POWER_SECONDS = 0.02
 
 _SPEECH = 0.4  # over four frames. Speech under louder noise still passes it, and wind does not
 _SURE, _FEWEST_SURE_FRAMES = 0.95, 3  # distant babble seldom gets there
@@ -70,6 +71,13 @@ def is_doubtful(speech: Probabilities | Sequence[float]) -> bool:
 def runs(flags: NDArray[np.bool_]) -> NDArray[np.intp]:
     """Return the start and end of each run of true flags, as [runs, 2]."""
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
+def powers(samples: Samples, rate: int) -> Samples:
+    """Return the power of each POWER_SECONDS."""
+    hop = round(POWER_SECONDS * rate)
+    found: Samples = np.pad(samples, (0, -len(samples) % hop)).reshape(-1, hop).var(1)
+    return found
 
 
 def best_cut(speech: Probabilities) -> int:

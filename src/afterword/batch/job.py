@@ -13,7 +13,7 @@ from afterword.batch.cluster import connected
 from afterword.batch.runner import Runner
 from afterword.batch.shards import Job
 from afterword.batch.store import Store
-from afterword.errors import InputError, warn
+from afterword.errors import InputError, warn_if_failed
 from afterword.formats.files import PathLike, check_output
 from afterword.formats.sources import Source, Sources
 from afterword.formats.transcripts import write_lines, writer_for
@@ -99,11 +99,6 @@ class Destination:
         return counts[True]
 
 
-def _warn_if_failed(transcript: Transcript) -> None:
-    if transcript.error:
-        warn(transcript.error)
-
-
 def transcribe_files(
     audio: Source | Iterable[Source] | Sources,
     output: PathLike | None = None,
@@ -113,7 +108,7 @@ def transcribe_files(
     lattices: PathLike | None = None,
     scheduler: Any = None,
     diarize: "bool | Diarizer" = False,
-    on_transcript: Callable[[Transcript], None] = _warn_if_failed,
+    on_transcript: Callable[[Transcript], None] = warn_if_failed,
     progress: Progress | None = None,
     **settings: Any,
 ) -> Transcription:

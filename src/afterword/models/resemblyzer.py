@@ -10,6 +10,7 @@ from afterword.audio import Samples
 from afterword.models import RESEMBLYZER
 from afterword.models.devices import best_dtype, choose_device
 from afterword.models.speakers import Vectors
+from afterword.threads import slices
 
 _FRAME, _HOP, _BANDS, _WIDTH, _LAYERS = 400, 160, 40, 256, 3
 _LEVEL = 0.05  # RMS. The features are not logs, so the level matters as much as the voice
@@ -42,8 +43,7 @@ class Resemblyzer:
             _BATCH.get(self._device.type, _BATCH["cpu"]),
         )
         order = np.argsort([-len(clip) for clip in clips], kind="stable")
-        for first in range(0, len(clips), size):
-            rows = order[first : first + size]
+        for rows in (order[part] for part in slices(len(clips), size)):
             vectors[rows] = self._embed_batch([clips[i] for i in rows])
         return vectors
 

@@ -18,6 +18,7 @@ from afterword.models.speedups import linear, pack_linears
 from afterword.models.whisper_decoder import WhisperDecoder, WhisperStepper, attend
 from afterword.records import Chunk
 from afterword.text.steps import word_set
+from afterword.threads import slices
 
 _CACHE_BYTES = {"cpu": 300 << 20, "cuda": 8 << 30}  # for one batch's cross-attention keys and values
 # These scripts take one to three tokens a letter, so half a minute would overflow the decoder.
@@ -119,7 +120,7 @@ class WhisperModel(EncoderModel):
         )
         for seconds, rows in rows_by(lengths).items():
             size = 16 if self.device.type == "cuda" else LONGEST_SECONDS // seconds
-            for batch in (rows[first : first + size] for first in range(0, len(rows), size)):
+            for batch in (rows[part] for part in slices(len(rows), size)):
                 encoded = self._encode_batch([clips[i] for i in batch], seconds).to(self.device)
                 logits[batch] = self._language_logits(list(encoded)).float().cpu().numpy()
         return logits

@@ -10,6 +10,7 @@ from afterword.audio import Samples
 from afterword.grouping import rows_by
 from afterword.models.pretrained import Pretrained
 from afterword.models.speakers import Vectors
+from afterword.threads import slices
 
 _BATCH_SECONDS = 60
 _SHORTEST_SECONDS = 0.5  # the head's convolutions need some frames, and its deviation two more
@@ -31,7 +32,7 @@ class XVector(Pretrained):
         vectors = np.zeros((len(clips), self._network.config.xvector_output_dim), np.float32)
         for length, rows in rows_by(map(len, clips)).items():
             size = max(1, _BATCH_SECONDS * self.rate // length)
-            for batch in (rows[first : first + size] for first in range(0, len(rows), size)):
+            for batch in (rows[part] for part in slices(len(rows), size)):
                 inputs = self._features(
                     [clips[i] for i in batch], sampling_rate=self.rate, return_tensors="pt"
                 )

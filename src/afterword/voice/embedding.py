@@ -8,7 +8,7 @@ import numpy as np
 
 from afterword.audio import Samples
 from afterword.audio.pauses import Stretch
-from afterword.errors import InputError
+from afterword.errors import InputError, warn_if_failed
 from afterword.formats.files import PathLike
 from afterword.models import RESEMBLYZER
 from afterword.models.speakers import SpeakerEncoder, Vectors, load_encoder, unit_length
@@ -19,7 +19,6 @@ from afterword.voice.hearing import (
     as_sources,
     collected,
     speech_of,
-    warn_if_failed,
     window_starts,
     without_pauses,
 )

@@ -1,13 +1,13 @@
 """Going through recordings a stretch of speech at a time, as the voice tools do."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from afterword.audio import Samples
 from afterword.audio.pauses import FRAME_SECONDS, Stretch, is_doubtful, spoken_frames, stretches
-from afterword.errors import needs_extra, warn
+from afterword.errors import needs_extra
 from afterword.formats.sources import Source, Sources
 from afterword.progress import Progress
 from afterword.records import Utterance, Utterances
@@ -18,11 +18,6 @@ Found = TypeVar("Found")
 
 def as_sources(audio: Audio) -> Sources:
     return audio if isinstance(audio, Sources) else Sources(audio)
-
-
-def warn_if_failed(result: Any) -> None:
-    if result.error:
-        warn(result.error)
 
 
 def collected(results: Iterable[Found], on_result: Callable[[Found], None]) -> list[Found]:

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterword.audio.pauses import Stretch
-from afterword.errors import InputError, needs_extra
+from afterword.errors import InputError, needs_extra, warn_if_failed
 from afterword.formats.files import PathLike
 from afterword.models import DEFAULT_LANGUAGE_DETECTOR
 from afterword.progress import Progress
-from afterword.voice.hearing import Audio, as_sources, collected, speech_of, warn_if_failed, without_pauses
+from afterword.voice.hearing import Audio, as_sources, collected, speech_of, without_pauses
 
 if TYPE_CHECKING:
     from afterword.models.whisper import WhisperModel

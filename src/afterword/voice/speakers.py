@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from afterword.errors import InputError, some, warn
+from afterword.errors import InputError, some, warn, warn_if_failed
 from afterword.formats.files import PathLike, check_output
 from afterword.formats.sources import Sources
 from afterword.grouping import rows_by
@@ -16,7 +16,7 @@ from afterword.models.speakers import SpeakerEncoder, Vectors, load_encoder
 from afterword.progress import Progress
 from afterword.records import Utterance
 from afterword.voice.embedding import LEAST_SECONDS, embeddings
-from afterword.voice.hearing import Audio, as_sources, collected, warn_if_failed
+from afterword.voice.hearing import Audio, as_sources, collected
 from afterword.voice.matching import Matcher, usual_threshold
 from afterword.voice.prints import UNKNOWN, VoicePrints
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from afterword.audio import Samples
+from afterword.audio.pauses import powers
 from afterword.errors import InputError, needs_extra
 from afterword.formats.files import PathLike, check_output, writing_folder
 from afterword.progress import Progress
@@ -127,8 +128,7 @@ def _copy(utterance: Utterance, path: Path) -> None:
 
 
 def _levelled(samples: Samples) -> Samples:
-    hop = _RATE // 50
-    power = np.pad(samples, (0, -len(samples) % hop)).reshape(-1, hop).var(1)
+    power = powers(samples, _RATE)
     loud = np.percentile(power, 95)
     level = np.sqrt(np.minimum(power, 4 * loud)[power >= _ACTIVE * loud].mean())
     return samples * np.float32(_LEVEL / max(level, 1e-4))  # a rare click may clip, which is the lesser harm

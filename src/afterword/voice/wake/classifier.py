@@ -54,7 +54,7 @@ class WakeClassifier:
 
     def __init__(self, phrase: str, seconds: float, network: Network, features: SoundFeatures) -> None:
         """`seconds` is how long the phrase usually takes."""
-        self.phrase, self.seconds, self.network, self.features = phrase, seconds, network.cpu(), features
+        self.phrase, self.seconds, self.network, self.features = phrase, seconds, network, features
 
     def save(self, path: PathLike) -> None:
         weights = {name: packed(values.numpy()) for name, values in self.network.state_dict().items()}

@@ -7,6 +7,7 @@ from scipy import fft, signal
 
 from afterword.audio import Samples
 from afterword.audio.conditions import room
+from afterword.audio.pauses import POWER_SECONDS, powers
 
 _LEVEL = 0.05
 _FADED = 1e-3  # of the loudest 20 ms, in power
@@ -14,8 +15,7 @@ _FADED = 1e-3  # of the loudest 20 ms, in power
 
 def trimmed(clip: Samples, rate: int) -> Samples:
     """Drop the quiet at both ends."""
-    hop = rate // 50
-    power = np.pad(clip, (0, -len(clip) % hop)).reshape(-1, hop).var(1)
+    hop, power = round(POWER_SECONDS * rate), powers(clip, rate)
     loud = np.flatnonzero(
         power >= max(_FADED * power.max(), min(10 * np.percentile(power, 5), power.max() / 30))
     )

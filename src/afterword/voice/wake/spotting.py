@@ -20,6 +20,7 @@ from afterword.text.english import as_spoken
 from afterword.text.folding import fold_lines
 from afterword.text.normalizers import as_lines, as_texts
 from afterword.voice.hearing import Audio, as_sources, begin_hearing
+from afterword.voice.synthesis import has_words
 from afterword.voice.wake.detectors import Detector
 
 SUFFIX = ".wake"
@@ -109,7 +110,7 @@ class WakeStream:
 
 
 def check_phrase(phrase: str) -> None:
-    if not any(map(str.isalnum, phrase)):
+    if not has_words(phrase):
         raise InputError(f"the phrase {phrase!r} has no words")
     if is_media(Path(phrase)) or Path(phrase).suffix.lower() in TABLE_SUFFIXES:
         raise InputError(f"the phrase comes first, and {phrase!r} is a file's name")

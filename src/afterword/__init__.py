@@ -53,6 +53,9 @@ if TYPE_CHECKING:
     from afterword.scoring.results import Score as Score
     from afterword.search.decoder import CTCDecoder as CTCDecoder
     from afterword.search.pruning import Pruning as Pruning
+    from afterword.training.job import finetune as finetune
+    from afterword.training.pretraining import pretrain as pretrain
+    from afterword.training.results import Finetuning as Finetuning
     from afterword.voice.corpus import speak_corpus as speak_corpus
     from afterword.voice.diarization import Diarizer as Diarizer
     from afterword.voice.diarization import diarize as diarize
@@ -70,7 +73,7 @@ if TYPE_CHECKING:
     from afterword.voice.wake.spotting import WakeWord as WakeWord
     from afterword.voice.wake.training import train_wake_word as train_wake_word
 
-__version__ = "0.7.0"
+__version__ = "0.8.0"
 
 _EXPORTS = {
     "adapt.job": ("Adaptation", "adapt_model"),
@@ -100,6 +103,9 @@ _EXPORTS = {
     "search.decoder": ("CTCDecoder",),
     "search.pruning": ("Pruning",),
     "report.listening": ("make_listening_test",),
+    "training.job": ("finetune",),
+    "training.pretraining": ("pretrain",),
+    "training.results": ("Finetuning",),
     "voice.corpus": ("speak_corpus",),
     "voice.diarization": ("Diarizer", "diarize"),
     "voice.embedding": ("embed_voices",),

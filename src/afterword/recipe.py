@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from afterword.confidence.calibration import Calibration
 from afterword.errors import InputError
-from afterword.formats.files import check_parent, read_text, writing, writing_folder
+from afterword.formats.files import check_replaceable, read_text, writing, writing_folder
 from afterword.formats.phrase_file import read_phrases
 from afterword.fusion.phrase_forms import Table
 from afterword.fusion.weights import Weights
@@ -177,16 +177,4 @@ def files_of(folder: Path) -> list[Path]:
 
 def check_destination(folder: Path, inputs: Iterable[Path]) -> None:
     """Refuse a destination whose replacement would lose anything but an earlier recipe."""
-    check_parent(folder)
-    if not folder.exists():
-        return
-    if not folder.is_dir():
-        raise InputError("is a file, but a recipe is a folder. Choose another name", folder)
-    held = {path for path in folder.iterdir() if path.name != ".DS_Store"}
-    if held and not (Recipe.is_at(folder) and held <= set(files_of(folder))):
-        raise InputError("holds files that are not a recipe's. Choose a new or empty folder", folder)
-    if folder.resolve() == Path.cwd():
-        raise InputError("is the current folder. Name a new folder for the recipe", folder)
-    for source in inputs:
-        if source.resolve().is_relative_to(folder.resolve()):
-            raise InputError(f"holds the input {source}, and inputs are never overwritten", folder)
+    check_replaceable(folder, files_of(folder) if Recipe.is_at(folder) else (), inputs, "recipe")

@@ -96,7 +96,7 @@ class Recognizer:
         utterance = utterance or Utterance("stream")
         check_nbest(nbest)
         return Live(
-            self._ctc_engine("streaming"), replace(utterance, language=self._language_of(utterance)), nbest
+            self._ctc_engine("streaming"), replace(utterance, language=self.language_of(utterance)), nbest
         )
 
     def _ctc_engine(self, job: str) -> "CTCEngine":
@@ -117,15 +117,16 @@ class Recognizer:
         self.check_languages(utterances)
         if progress and task:  # measuring the total opens every file
             progress.begin(task, sum(duration(u.audio, u.start, u.end) for u in utterances if u.audio))
-        return self.engine.listen(utterances, (progress or Progress()).advance, self._language_of)
+        return self.engine.listen(utterances, (progress or Progress()).advance, self.language_of)
 
     def check_languages(self, utterances: Iterable[Utterance]) -> None:
         for utterance in utterances:
-            language = self._language_of(utterance)
+            language = self.language_of(utterance)
             if (rescorer := self.engine.rescorer) and rescorer.listener:
                 rescorer.listener.languages.code(language, utterance.id)
 
-    def _language_of(self, utterance: Utterance) -> str | None:
+    def language_of(self, utterance: Utterance) -> str | None:
+        """Return the code of the language that it is said to be in."""
         if self._language or not utterance.language:
             return self._languages.code(self._language or self.recipe.language)
         return self._languages.code(utterance.language, utterance.id)

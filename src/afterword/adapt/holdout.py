@@ -4,13 +4,20 @@ import functools
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from afterword.errors import InputError, counted, some
+from afterword.formats.files import PathLike
+from afterword.formats.manifest import check_audio, read_manifest
 from afterword.formats.stamps import sha256_of
 from afterword.records import Utterance
+from afterword.scoring.options import ScoringOptions
+from afterword.scoring.references import speakers_of
 from afterword.stats.interval import FEWEST_CLUSTERS
+
+Recording: TypeAlias = Callable[[Path | None], Hashable]
 
 
 class Split(NamedTuple):
@@ -20,27 +27,32 @@ class Split(NamedTuple):
     warnings: list[str]
 
 
+def read_labelled(path: PathLike, scoring: ScoringOptions, columns: Sequence[str] | None) -> list[Utterance]:
+    utterances = read_manifest(Path(path), ("audio", "text"), columns)
+    check_audio(utterances, path)
+    return with_speakers(utterances, scoring)
+
+
+def with_speakers(utterances: Sequence[Utterance], scoring: ScoringOptions) -> list[Utterance]:
+    speakers = speakers_of(
+        [u.id for u in utterances], [u.speaker for u in utterances], scoring.speaker_pattern
+    )
+    return [replace(each, speaker=speaker) for each, speaker in zip(utterances, speakers, strict=True)]
+
+
 def split(dev: Sequence[Utterance], test: Sequence[Utterance] | None, dev_path: Path) -> Split:
     """Return sets that share no audio. Without `test`, half of `dev` becomes it."""
     recording = functools.cache(_fingerprint)
     notes, warnings = [], []
     if test is None:
-        dev, test, note = _hold_out(dev, recording, dev_path)
+        dev, test, note = _halved(dev, recording, dev_path)
         notes.append(note)
-    else:
-        tuned = {utterance.speaker for utterance in dev}
-        if shared := sorted({u.speaker for u in test if u.speaker and u.speaker in tuned}):
-            warnings.append(
-                f"Both the dev and the test set have the speakers {some(shared)}, "
-                "so the gain may not carry over to new speakers."
-            )
-    spans = defaultdict(list)
-    for utterance in test:
-        spans[recording(utterance.audio)].append(_span(utterance))
-    apart = [
-        u for u in dev if not any(_overlap(_span(u), other) for other in spans.get(recording(u.audio), ()))
-    ]
-    if not apart:
+    elif shared := shared_speakers(dev, test):
+        warnings.append(
+            f"Both the dev and the test set have the speakers {some(shared)}, "
+            "so the gain may not carry over to new speakers."
+        )
+    if not (apart := apart_from(dev, test, recording)):
         cause = "holds only audio that is also in the test set. Leave out --test to have part of it held out"
         raise InputError(cause, dev_path)
     if len(apart) < len(dev):
@@ -50,35 +62,65 @@ def split(dev: Sequence[Utterance], test: Sequence[Utterance] | None, dev_path: 
     return Split(apart, list(test), notes, warnings)
 
 
-def _hold_out(
-    dev: Sequence[Utterance], recording: Callable[[Path | None], Hashable], path: Path
+def shared_speakers(ours: Sequence[Utterance], theirs: Sequence[Utterance]) -> list[str]:
+    return sorted({u.speaker for u in ours if u.speaker} & {u.speaker for u in theirs if u.speaker})
+
+
+def apart_from(
+    utterances: Sequence[Utterance], others: Sequence[Utterance], recording: Recording | None = None
+) -> list[Utterance]:
+    """Return the utterances whose audio is in none of the others."""
+    recording, spans = recording or functools.cache(_fingerprint), defaultdict(list)
+    for utterance in others:
+        spans[recording(utterance.audio)].append(_span(utterance))
+    return [
+        u
+        for u in utterances
+        if not any(_overlap(_span(u), other) for other in spans.get(recording(u.audio), ()))
+    ]
+
+
+class Groups:
+    """Utterances by speaker if there are enough, else by recording, else one by one."""
+
+    def __init__(self, utterances: Sequence[Utterance], recording: Recording | None = None) -> None:
+        recording = recording or functools.cache(_fingerprint)
+        self.speakers = {utterance.speaker for utterance in utterances} - {None}
+        labels: list[Hashable]
+        if len(self.speakers) >= FEWEST_CLUSTERS:
+            self.kind, labels = "speakers", [utterance.speaker for utterance in utterances]
+        elif len(set(labels := [recording(utterance.audio) for utterance in utterances])) > 1:
+            self.kind = "recordings"
+        else:
+            self.kind, labels = "utterances", [utterance.id for utterance in utterances]
+        self._labelled = list(zip(utterances, labels, strict=True))
+        # By hash: the same split on every run, whatever the order of the rows.
+        self._order = sorted(set(labels) - {None}, key=lambda x: hashlib.sha256(str(x).encode()).digest())
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def hold_out(self, size: int) -> tuple[list[Utterance], list[Utterance]]:
+        """Return the rest, and the utterances of this many groups."""
+        held = set(self._order[:size])
+        sides = [[u for u, label in self._labelled if (label in held) == side] for side in (False, True)]
+        return sides[0], sides[1]
+
+
+def _halved(
+    dev: Sequence[Utterance], recording: Recording, path: Path
 ) -> tuple[list[Utterance], list[Utterance], str]:
-    speakers = {utterance.speaker for utterance in dev} - {None}
-    labels: list[Hashable]
-    if len(speakers) >= FEWEST_CLUSTERS:
-        kind, labels = "speakers", [utterance.speaker for utterance in dev]
-    elif len(set(labels := [recording(utterance.audio) for utterance in dev])) > 1:
-        kind = "recordings"
-    elif len(dev) > 1:
-        kind, labels = "utterances", [utterance.id for utterance in dev]
-    else:
+    groups = Groups(dev, recording)
+    if not (size := len(groups) // 2):
         raise InputError("has one utterance, which cannot serve both to tune and to test. Add more", path)
-    # By hash: the same split on every run, whatever the order of the rows.
-    groups = sorted(set(labels) - {None}, key=lambda label: hashlib.sha256(str(label).encode()).digest())
-    size = len(groups) // 2
     if len(groups) >= FEWEST_CLUSTERS + 2:  # keep enough for a verdict, where tuning still gets some
         size = max(size, FEWEST_CLUSTERS)
-    held = set(groups[:size])
-    note = (
-        f"No test set was given, so {size} of the {len(groups)} {kind} were held out of tuning for the test."
-    )
-    if kind != "speakers":
-        why = f"There are under {FEWEST_CLUSTERS} speakers" if speakers else "No speakers are named"
+    held = f"{size} of the {len(groups)} {groups.kind}"
+    note = f"No test set was given, so {held} were held out of tuning for the test."
+    if groups.kind != "speakers":
+        why = f"There are under {FEWEST_CLUSTERS} speakers" if groups.speakers else "No speakers are named"
         note += f" {why}, so the verdict covers these speakers only."
-    sides = [
-        [u for u, label in zip(dev, labels, strict=True) if (label in held) == side] for side in (False, True)
-    ]
-    return sides[0], sides[1], note
+    return *groups.hold_out(size), note
 
 
 def _fingerprint(audio: Path | None) -> Hashable:

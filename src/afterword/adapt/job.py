@@ -5,12 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from afterword.adapt.holdout import Split, split
+from afterword.adapt.holdout import Split, read_labelled, split
 from afterword.adapt.trial import Trial, Tuning
 from afterword.confidence.calibration import FEWEST_OF_EACH, CalibrationFit
 from afterword.errors import InputError, some, warn
 from afterword.formats.files import PathLike, as_paths
-from afterword.formats.manifest import check_audio, read_manifest
 from afterword.fusion.candidates import Candidates
 from afterword.fusion.phrase_forms import Phrases
 from afterword.fusion.weights import Weights
@@ -27,11 +26,10 @@ from afterword.progress import Progress
 from afterword.provenance import Provenance
 from afterword.recipe import Recipe, check_destination
 from afterword.recognizer import Recognizer, load_model
-from afterword.records import Utterance
 from afterword.rescoring.naming import AnyLM, listed
 from afterword.scoring.comparison import Comparison
 from afterword.scoring.options import ScoringOptions
-from afterword.scoring.references import References, speakers_of
+from afterword.scoring.references import References
 from afterword.scoring.results import Score
 from afterword.scoring.scorer import Scorer
 from afterword.settings import load_lm, load_phrases, load_stage, load_vocabulary
@@ -118,8 +116,8 @@ def adapt_model(
         prompt=prompt,
         rescoring=load_stage(rescore_lm, second_pass),
     )
-    labelled = _labelled(dev, scoring, columns)
-    sets = split(labelled, None if test is None else _labelled(test, scoring, columns), Path(dev))
+    labelled = read_labelled(dev, scoring, columns)
+    sets = split(labelled, None if test is None else read_labelled(test, scoring, columns), Path(dev))
     given_lists = recipe.phrases or recipe.vocabulary or any(each.phrases for each in sets.dev)
     if not (texts or recipe.lm or given_lists or neural_lm or prompt or recipe.rescoring):
         raise InputError("there is nothing to adapt with. Give text, a language model or phrases")
@@ -200,15 +198,6 @@ def adapt_model(
         warnings=tuple(sets.warnings),
         failures=tuple(trial.failures),
     )
-
-
-def _labelled(path: PathLike, scoring: ScoringOptions, columns: Sequence[str] | None) -> list[Utterance]:
-    utterances = read_manifest(Path(path), ("audio", "text"), columns)
-    check_audio(utterances, path)
-    speakers = speakers_of(
-        [u.id for u in utterances], [u.speaker for u in utterances], scoring.speaker_pattern
-    )
-    return [replace(each, speaker=speaker) for each, speaker in zip(utterances, speakers, strict=True)]
 
 
 def _train(texts: Sequence[Path], order: int, unit: Unit, sets: Split) -> NgramModel:

@@ -80,10 +80,7 @@ class Trial:
         # What a recipe must improve on.
         before = scorer.score(System(_texts(default))) if searched else unadapted
         for is_adapted, transcripts in ((False, default), (True, adapted)):
-            system = _system(transcripts)
-            self.calibrations[is_adapted] = fit_on(
-                scorer, system, [entry.words for (entry,) in system.groups or ()]
-            )
+            self.calibrations[is_adapted] = calibration_on(scorer, transcripts)
         weights = engine.decoder.weights
         if recipe.source_lm and not weights.source_lm:
             why = "it gained nothing on the dev set" if searched else "a CTC model has no prior to remove"
@@ -96,7 +93,7 @@ class Trial:
             self.notes.append("The phrases did more harm than good on the dev set, so they are switched off.")
         gains = before.tally.errors - after.tally.errors
         # One long recording is many chances to err, so the noise is at most that of the words that changed.
-        changed = _changes(before, after)
+        changed = word_changes(before, after)
         noise = math.sqrt(min((gains**2).sum(), sum(change.times for side in changed for change in side)))
         tuning = Tuning(len(dev), before.reference_words, unadapted.errors, after.errors)
         return tuning, bool(gains.sum() > _LEAST_EVIDENCE * noise)
@@ -134,7 +131,7 @@ class Trial:
         )
         before, after = scorer.score(System(greedy, "unadapted")), scorer.score(_system(found, "adapted"))
         over_beam = compare_scores([scorer.score(System(beam, "beam search")), after], gain) if beam else None
-        changes = _changes(before, after)
+        changes = word_changes(before, after)
         alarms = self._false_alarms(heard, scorer, greedy, new)
         if alarms and not alarms.utterances:
             self.notes.append(
@@ -189,7 +186,12 @@ class Trial:
         return heard
 
 
-def _changes(before: Score, after: Score) -> tuple[list[WordChange], list[WordChange]]:
+def calibration_on(scorer: Scorer, transcripts: Sequence[Transcript]) -> CalibrationFit | None:
+    system = _system(transcripts)
+    return fit_on(scorer, system, [entry.words for (entry,) in system.groups or ()])
+
+
+def word_changes(before: Score, after: Score) -> tuple[list[WordChange], list[WordChange]]:
     assert before.aligned and after.aligned
     return changed_words(before.aligned, after.aligned)
 

@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import itertools
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from afterword.batch.cluster import connected
 from afterword.batch.runner import Runner
 from afterword.batch.shards import Job
-from afterword.batch.store import Store
+from afterword.batch.store import Store, unfinished_beside
 from afterword.errors import InputError, warn_if_failed
 from afterword.formats.files import PathLike, check_output
 from afterword.formats.sources import Source, Sources
@@ -135,9 +134,7 @@ def transcribe_files(
     runner, store, finished = Runner(job, progress or Progress()), None, False
     with connected(scheduler) as cluster:
         if destination.output and len(sources) > 1:
-            target = destination.output.resolve()
-            name = os.fsencode(target.name)[:240].decode(errors="ignore")  # a name has 255 bytes at most
-            store = Store(target.with_name(f"{name}.unfinished"))
+            store = Store(unfinished_beside(destination.output))
         try:
             outcomes = runner.outcomes([sources], "Transcribing", store, cluster)
             transcripts: Iterable[Transcript] = (each.transcript for each in outcomes)

@@ -26,7 +26,7 @@ def fingerprint(settings: Settings, recipe: Recipe) -> str:
     outside_recipe = settings.language, settings.beam, settings.patience, settings.keep_faint, settings.device
     # A build for CPUs may direct workers that have the same version for GPUs.
     libraries = {name: version.partition("+")[0] for name, version in versions_of(MODEL_LIBRARIES).items()}
-    return _digest(__version__, libraries, dataclasses.replace(recipe, note=""), outside_recipe).hex()
+    return digest(__version__, libraries, dataclasses.replace(recipe, note=""), outside_recipe).hex()
 
 
 def key_of(utterance: Utterance, job: object) -> bytes:
@@ -35,10 +35,10 @@ def key_of(utterance: Utterance, job: object) -> bytes:
     noise = added and (added, added.condition.file and stamp(added.condition.file))
     found = stamp(audio)
     heard = found and os.path.realpath(audio), found, utterance.start, utterance.end, noise
-    return _digest(job, utterance.id, heard, utterance.phrases, utterance.language)
+    return digest(job, utterance.id, heard, utterance.phrases, utterance.language)
 
 
-def _digest(*values: object) -> bytes:
+def digest(*values: object) -> bytes:
     return hashlib.blake2b(json.dumps(values, default=_described).encode(), digest_size=16).digest()
 
 

@@ -1,6 +1,7 @@
 """A folder of finished work. A shard is in it whole or not at all, whenever the process is killed."""
 
 import contextlib
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -92,6 +93,13 @@ class Store:
             damaged = error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
             remedy = "Delete it to start again" if damaged else "Check the disk, and run again"
             raise InputError(f"cannot be used: {error}. {remedy}", self._path) from None
+
+
+def unfinished_beside(output: Path) -> Path:
+    """Return the folder for the work towards an output."""
+    target = output.resolve()
+    name = os.fsencode(target.name)[:240].decode(errors="ignore")  # a name has 255 bytes at most
+    return target.with_name(f"{name}.unfinished")
 
 
 def check_folder(folder: Path) -> None:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from afterword import __version__
-from afterword.cli import evaluate, listen, lm, passes, recognize, scoring, speakers, speech, wake
+from afterword.cli import evaluate, finetune, listen, lm, passes, recognize, scoring, speakers, speech, wake
 from afterword.cli.terminal import note
 from afterword.errors import AfterwordError, AfterwordWarning
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.command()(recognize.adapt)
 app.command()(recognize.transcribe)
 app.command()(evaluate.evaluate)
+app.command()(finetune.finetune)
 app.command()(scoring.score)
 app.command()(scoring.compare)
 app.command()(scoring.normalize)
@@ -37,7 +38,17 @@ app.command()(speech.language)
 
 _FILE, _NUMBER = r"(?s)[^-].*", r"[\d.,+ ]+([eE]-?[\d.,+ ]+)*"
 _LIST_OPTIONS = dict.fromkeys(
-    ("--text", "--source-text", "--training-text", "--impostors", "--negatives", "--examples"), _FILE
+    (
+        "--text",
+        "--source-text",
+        "--training-text",
+        "--impostors",
+        "--negatives",
+        "--examples",
+        "--train",
+        "--unlabelled",
+    ),
+    _FILE,
 )
 _LIST_OPTIONS |= {"--prune": _NUMBER, "--weights": _NUMBER, "--snr": rf"-?{_NUMBER}", "--reverb": _NUMBER}
 _LIST_OPTIONS |= {

@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from afterword.scoring.options import ScoringOptions
 
 
-def _rate(text: str) -> float:
+def parse_rate(text: str | float) -> float:
     """Take 12%, 12 and 0.12 alike."""
+    text = str(text)  # a default comes as a number
     try:
         value = float(text.removesuffix("%"))
     except ValueError:
@@ -87,7 +88,7 @@ class ReportOptions:
     ] = None
     fail_above: Annotated[
         float | None,
-        Option(parser=_rate, help="Exit with 1 above this rate, such as 12% or 0.12.", metavar="RATE"),
+        Option(parser=parse_rate, help="Exit with 1 above this rate, such as 12% or 0.12.", metavar="RATE"),
     ] = None
     report: options.Report = None
     as_json: options.AsJson = False
@@ -97,7 +98,9 @@ class ReportOptions:
 class PairOptions:
     gain: Annotated[
         float | None,
-        Option(parser=_rate, help="Say how many speakers a gain such as 0.5% would need.", metavar="RATE"),
+        Option(
+            parser=parse_rate, help="Say how many speakers a gain such as 0.5% would need.", metavar="RATE"
+        ),
     ] = None
     fail_if_worse: Annotated[
         bool, _flag("--fail-if-worse", "Exit with 1 if a system is worse than the first.")

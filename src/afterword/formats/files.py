@@ -100,6 +100,22 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
     check_parent(path)
 
 
+def check_replaceable(folder: Path, own: Iterable[Path], inputs: Iterable[Path], kind: str) -> None:
+    """Refuse a folder whose replacement would lose anything but the `own` files of an earlier result."""
+    check_parent(folder)
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise InputError(f"is a file, but a {kind} is a folder. Choose another name", folder)
+    if not {path for path in folder.iterdir() if path.name != ".DS_Store"} <= set(own):
+        raise InputError(f"holds files that are not a {kind}'s. Choose a new or empty folder", folder)
+    if folder.resolve() == Path.cwd():
+        raise InputError(f"is the current folder. Name a new folder for the {kind}", folder)
+    for source in inputs:
+        if source.resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"holds the input {source}, and inputs are never overwritten", folder)
+
+
 def check_parent(path: Path) -> None:
     parent = next(folder for folder in path.absolute().parents if folder.exists())
     if not parent.is_dir() or not os.access(parent, os.W_OK):

@@ -76,14 +76,15 @@ def run_batched(
     """Return the result of each piece that has samples, by its place in the pool."""
     results: dict[int, Result] = {}
     lengths = {i: len(piece.audio.samples) for i, piece in enumerate(pool) if len(piece.audio.samples)}
-    for batch in _batches(lengths, _BATCH_SECONDS.get(device, _BATCH_SECONDS["cpu"]) * rate, can_pad):
+    for batch in batches(lengths, _BATCH_SECONDS.get(device, _BATCH_SECONDS["cpu"]) * rate, can_pad):
         results.update(zip(batch, run([pool[i].audio.samples for i in batch]), strict=True))
         on_audio(sum(pool[i].audio.covers for i in batch) / rate)
     on_audio(sum(piece.audio.covers for i, piece in enumerate(pool) if i not in results) / rate)
     return results
 
 
-def _batches(lengths: dict[int, int], budget: int, can_pad: bool) -> Iterator[list[int]]:
+def batches(lengths: dict[int, int], budget: int, can_pad: bool) -> Iterator[list[int]]:
+    """Group keys of like lengths, so that a padded batch stays within the budget."""
     batch: list[int] = []
     for i in sorted(lengths, key=lengths.__getitem__, reverse=True):
         if batch:

@@ -12,7 +12,7 @@ from afterword.audio import Samples
 from afterword.audio.pauses import LONGEST_SECONDS, stretches
 from afterword.errors import InputError
 from afterword.models.batching import Piece, pools, run_batched
-from afterword.models.pretrained import Pretrained
+from afterword.models.pretrained import Pretrained, plain_tokens
 from afterword.models.vad import speech_probabilities
 from afterword.records import Chunk, Utterance
 from afterword.search.protocols import Proposals, Stepper, Transduction
@@ -21,6 +21,8 @@ from afterword.search.protocols import Proposals, Stepper, Transduction
 class EncoderModel(Pretrained, abc.ABC):
     """Meets `LabelModel`."""
 
+    network: Any
+    tokenizer: Any
     labels: list[str]
     end: int
     rate: int
@@ -44,8 +46,8 @@ class EncoderModel(Pretrained, abc.ABC):
         return 0
 
     def tokens_of(self, text: str) -> list[int]:
-        """Spell a text as the model would write it. Only attention models are asked."""
-        raise NotImplementedError
+        """Spell a text as the model would write it."""
+        return list(plain_tokens(self.tokenizer, text))
 
     def longest_seconds(self, language: str | None, prompt: str) -> int:
         """The most speech whose transcript is sure to fit."""
@@ -94,10 +96,12 @@ class EncoderModel(Pretrained, abc.ABC):
         return Chunk(utterance, frames, final, error, *times, speech.tolist(), language)
 
     def frames_of(self, clips: list[Samples]) -> list[NDArray[Any]]:
-        with torch.inference_mode():  # NumPy has no bfloat16, so chunks hold the bytes
-            return [
-                states.cpu().contiguous().view(torch.uint8).numpy().copy() for states in self.encode(clips)
-            ]
+        with torch.inference_mode():
+            return list(map(self.as_frames, self.encode(clips)))
+
+    def as_frames(self, states: torch.Tensor) -> NDArray[Any]:
+        """NumPy has no bfloat16, so chunks hold the bytes."""
+        return states.detach().to("cpu", self.dtype).contiguous().view(torch.uint8).numpy().copy()
 
 
 def proposals_of(logps: torch.Tensor, count: int, durations: torch.Tensor | None = None) -> Proposals:

@@ -1,5 +1,6 @@
 """Attention models that run through transformers' own decoder and cache, one utterance at a time."""
 
+import abc
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import transformers
 
 from afterword.audio import Samples
 from afterword.models.encodings import EncoderModel
-from afterword.models.pretrained import labels_of, long_enough, plain_tokens
+from afterword.models.pretrained import labels_of, long_enough
 from afterword.models.stepping import AttentionStepper
 from afterword.records import Chunk
 from afterword.search.protocols import Indices
@@ -17,7 +18,7 @@ from afterword.search.protocols import Indices
 _MOST_TOKENS = 448  # for half a minute, as in Whisper
 
 
-class _GenerativeModel(EncoderModel):
+class GenerativeModel(EncoderModel):
     frame_seconds = 0.02  # nothing says where a token was heard, so this only rounds its share of the time
     can_pad = False
     _kind: Any
@@ -27,7 +28,8 @@ class _GenerativeModel(EncoderModel):
         self.network = self._load_network(self._kind)
         self._processor = self._load(transformers.AutoProcessor)
         self.rate = int(self._processor.feature_extractor.sampling_rate)
-        self.labels = labels_of(self._processor.tokenizer, self.network.get_output_embeddings().out_features)
+        self.tokenizer = self._processor.tokenizer
+        self.labels = labels_of(self.tokenizer, self.network.get_output_embeddings().out_features)
         self.end, *self._other_ends = np.atleast_1d(self.network.generation_config.eos_token_id).tolist()
 
     def batch_size(self, beam: int) -> int:
@@ -37,19 +39,24 @@ class _GenerativeModel(EncoderModel):
         super().most_tokens(prompt)
         return min(_MOST_TOKENS, int(self.network.config.get_text_config().max_position_embeddings) - 1)
 
-    def tokens_of(self, text: str) -> list[int]:
-        return list(plain_tokens(self._processor.tokenizer, text))
+    @abc.abstractmethod
+    def logits_along(self, states: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+        """Read [texts, length] tokens for one clip. Return [texts, length + 1, labels]."""
 
     def run(self, **inputs: Any) -> tuple[torch.Tensor, Any]:
-        """Return the next token's logits, with every way to end counted as one, and the cache."""
+        """Return the next token's logits, and the cache."""
         output = self.network(**inputs, use_cache=True)
-        logits = output.logits[:, -1].float()
-        logits[:, self.end] = logits[:, [self.end, *self._other_ends]].logsumexp(1)
-        logits[:, self._other_ends] = -torch.inf
-        return logits, output.cache
+        return self._ending_once(output.logits[:, -1]), output.cache
+
+    def _ending_once(self, logits: torch.Tensor) -> torch.Tensor:
+        """Count every way to end as one."""
+        logits = logits.float()
+        logits[..., self.end] = logits[..., [self.end, *self._other_ends]].logsumexp(-1)
+        logits[..., self._other_ends] = -torch.inf
+        return logits
 
 
-class EncoderDecoder(_GenerativeModel):
+class EncoderDecoder(GenerativeModel):
     """The audio reaches the decoder through cross-attention, as in Moonshine."""
 
     _kind = transformers.AutoModelForSpeechSeq2Seq
@@ -65,6 +72,13 @@ class EncoderDecoder(_GenerativeModel):
         (chunk,) = chunks
         return self._stepper(self.states_of(chunk.frames))
 
+    def logits_along(self, states: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+        start = tokens.new_full((len(tokens), 1), self.network.generation_config.decoder_start_token_id)
+        inputs = {"encoder_outputs": _heard(states, len(tokens)), "use_cache": False}
+        return self._ending_once(
+            self.network(decoder_input_ids=torch.cat([start, tokens], 1), **inputs).logits
+        )
+
     def _stepper(self, states: torch.Tensor) -> AttentionStepper:
         def step(cache: Any, rows: torch.Tensor, tokens: torch.Tensor) -> tuple[torch.Tensor, Any]:
             if cache is not None:
@@ -73,8 +87,7 @@ class EncoderDecoder(_GenerativeModel):
                     layer.keys, layer.values = (
                         x[:1].expand(len(rows), -1, -1, -1) for x in (layer.keys, layer.values)
                     )
-            heard = transformers.modeling_outputs.BaseModelOutput(states.expand(len(rows), -1, -1))
-            heard.attention_mask = None
+            heard = _heard(states, len(rows))
             return self.run(encoder_outputs=heard, decoder_input_ids=tokens[:, None], cache=cache)
 
         start = self.tensor(np.array([self.network.generation_config.decoder_start_token_id]))
@@ -83,7 +96,13 @@ class EncoderDecoder(_GenerativeModel):
         )
 
 
-class SpeechLLM(_GenerativeModel):
+def _heard(states: torch.Tensor, rows: int) -> Any:
+    heard = transformers.modeling_outputs.BaseModelOutput(states.expand(rows, -1, -1))
+    heard.attention_mask = None
+    return heard
+
+
+class SpeechLLM(GenerativeModel):
     """The audio is part of a language model's prompt, as in GLM-ASR."""
 
     _kind = transformers.AutoModelForSeq2SeqLM
@@ -105,6 +124,12 @@ class SpeechLLM(_GenerativeModel):
     def begin(self, chunks: Sequence[Chunk], prompt: str) -> AttentionStepper:
         (chunk,) = chunks
         return self._stepper(self.states_of(chunk.frames))
+
+    def logits_along(self, states: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+        prompt = torch.cat([self._before, states, self._after]).expand(len(tokens), -1, -1)
+        whole = torch.cat([prompt, self.network.get_input_embeddings()(tokens)], 1)
+        output = self.network(inputs_embeds=whole, logits_to_keep=tokens.shape[1] + 1, use_cache=False)
+        return self._ending_once(output.logits)
 
     def _request(self, clip: Samples) -> Any:
         return self._processor.apply_transcription_request(clip).to(device=self.device, dtype=self.dtype)

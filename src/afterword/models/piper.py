@@ -14,6 +14,7 @@ from afterword.audio import Samples
 from afterword.errors import InputError, needs_extra, some
 from afterword.formats.files import read_text
 from afterword.models.hub import hub_file
+from afterword.text.prose import sentences_of
 
 with needs_extra("speak"):
     import onnxruntime
@@ -78,9 +79,7 @@ class Voice:
 
 
 def _breaths(text: str) -> Iterator[str]:
-    for sentence in (
-        re.split(r"(?<=[.!?。！？])\s+(?=\S)|(?<=[。！？])", text) if len(text) > _MOST_CHARACTERS else [text]
-    ):
+    for sentence in sentences_of(text) if len(text) > _MOST_CHARACTERS else [text]:
         yield from textwrap.wrap(sentence, _MOST_CHARACTERS, break_on_hyphens=False)
 
 

@@ -25,11 +25,7 @@ class Pretrained:
 
     @property
     def hardware(self) -> str:
-        """What it runs on, to put beside a timing."""
-        on_gpu = self.device.type == "cuda"
-        threads = f"{self.device.type.upper()}, {counted(torch.get_num_threads(), 'thread')}"
-        precision = str(self.dtype).removeprefix("torch.")
-        return f"{torch.cuda.get_device_name(self.device) if on_gpu else threads}, {precision}"
+        return hardware_of(self.device, self.dtype)
 
     def tensor(self, array: NDArray[Any]) -> torch.Tensor:
         """Copy indices to the device."""
@@ -39,10 +35,8 @@ class Pretrained:
         return load(kind, self.name)
 
     def _load_network(self, kind: Any, dtype: torch.dtype | None = None) -> Any:
-        options = {"dtype": dtype or self.dtype, "weights_only": True, "output_loading_info": True}
-        network, report = load(kind, self.name, **options)
-        # The mask embedding is used in training only.
-        if missing := sorted(key for key in report["missing_keys"] if "masked_spec_embed" not in key):
+        network, missing = load_weights(kind, self.name, dtype or self.dtype)
+        if missing:
             goal = "CTC" if kind is transformers.AutoModelForCTC else "this task"
             raise InputError(
                 f"lacks the weights {some(missing, 2)}. Use a model fine-tuned for {goal}", self.name
@@ -50,10 +44,24 @@ class Pretrained:
         return network.to(self.device).eval().requires_grad_(False)
 
 
+def hardware_of(device: torch.device, dtype: torch.dtype) -> str:
+    """What a model runs on, to put beside a timing."""
+    threads = f"{device.type.upper()}, {counted(torch.get_num_threads(), 'thread')}"
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else threads
+    return f"{name}, {str(dtype).removeprefix('torch.')}"
+
+
 def load(kind: Any, name: str, **options: Any) -> Any:
     """Call `kind.from_pretrained` without remote code, and explain a failure."""
     with loading(name), quiet():
         return kind.from_pretrained(name, trust_remote_code=False, **options)
+
+
+def load_weights(kind: Any, name: str, dtype: torch.dtype | str, **options: Any) -> tuple[Any, list[str]]:
+    """Return a network, and the names of the weights that its files lack."""
+    network, report = load(kind, name, dtype=dtype, weights_only=True, output_loading_info=True, **options)
+    # The mask embedding is used in training only.
+    return network, sorted(key for key in report["missing_keys"] if "masked_spec_embed" not in key)
 
 
 def labels_of(tokenizer: Any, width: int) -> list[str]:

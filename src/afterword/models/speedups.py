@@ -25,6 +25,13 @@ def share_positions(network: Any) -> Any:
     return network
 
 
+def unshare_positions(network: Any) -> None:
+    """Undo that, so that the weights have their usual names."""
+    for module in list(network.modules()):
+        if isinstance(shared := getattr(module, "relative_k_proj", None), _OncePerBatch):
+            module.relative_k_proj = shared.inner
+
+
 class _PackedLinear(torch.nn.Module):
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()

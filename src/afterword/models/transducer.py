@@ -27,13 +27,10 @@ class TransducerModel(EncoderModel):
         self.network = share_positions(self._load_network(kind))
         self.network.encoder.subsampling.to(memory_format=torch.channels_last)  # a tenth faster overall
         pack_linears(self.network)
-        # Cell by cell, since torch's whole LSTM lays out its weights anew on every call.
-        self.cells = [
-            linear(torch.cat([from_input, from_hidden], 1), bias + other_bias)
-            for from_input, from_hidden, bias, other_bias in self.network.decoder.lstm.all_weights
-        ]
+        self.lay_out_cells()
         self._features = self._load(transformers.AutoFeatureExtractor)
-        self.labels = labels_of(self._load(transformers.AutoTokenizer), config.vocab_size)
+        self.tokenizer = self._load(transformers.AutoTokenizer)
+        self.labels = labels_of(self.tokenizer, config.vocab_size)
         self.end, self.rate = int(config.blank_token_id), int(self._features.sampling_rate)
         self.frame_seconds = self._features.hop_length * config.encoder_config.subsampling_factor / self.rate
         # It cannot be told the language, and may take accented English for Russian. So Cyrillic can go.
@@ -44,6 +41,13 @@ class TransducerModel(EncoderModel):
         self.suppressed[1, not_latin] = -torch.inf
         self.has_other_scripts = bool(not_latin)
         self.transduction = Transduction(durations, int(config.max_symbols_per_step))
+
+    def lay_out_cells(self) -> None:
+        """Copy the predictor cell by cell: torch's whole LSTM lays out its weights anew on every call."""
+        self.cells = [
+            linear(torch.cat([from_input, from_hidden], 1), bias + other_bias)
+            for from_input, from_hidden, bias, other_bias in self.network.decoder.lstm.all_weights
+        ]
 
     def encode(self, clips: Sequence[Samples]) -> list[torch.Tensor]:
         inputs = self._features(long_enough(clips, self.rate), sampling_rate=self.rate, return_tensors="pt")

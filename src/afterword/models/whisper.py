@@ -33,12 +33,12 @@ class WhisperModel(EncoderModel):
         super().__init__(name, device, dtype)
         self.network = self._load_network(transformers.AutoModelForSpeechSeq2Seq)
         self._features = self._load(transformers.AutoFeatureExtractor)
-        self._tokenizer = self._load(transformers.AutoTokenizer)
-        self._special = self._tokenizer.get_added_vocab()
+        self.tokenizer = self._load(transformers.AutoTokenizer)
+        self._special = self.tokenizer.get_added_vocab()
         if "<|startoftranscript|>" not in self._special:
             raise InputError("lacks Whisper's tokenizer. Save the processor beside the model", name)
         self.end = self._special["<|endoftext|>"]
-        self.labels = labels_of(self._tokenizer, self.end + 1)  # control tokens follow, and are never written
+        self.labels = labels_of(self.tokenizer, self.end + 1)  # control tokens follow, and are never written
         self._head = linear(self.network.proj_out.weight[: len(self.labels)])
         pack_linears(self.network.model)
         self.rate = int(self._features.sampling_rate)
@@ -46,7 +46,7 @@ class WhisperModel(EncoderModel):
         config, generation = self.network.config, self.network.generation_config
         self._multilingual = getattr(generation, "is_multilingual", config.vocab_size != 51864)
         tags = range(self._special["<|startoftranscript|>"] + 1, self._special["<|translate|>"])
-        codes = [tag.strip("<|>") for tag in self._tokenizer.convert_ids_to_tokens(list(tags))]
+        codes = [tag.strip("<|>") for tag in self.tokenizer.convert_ids_to_tokens(list(tags))]
         self.languages = tuple(codes) if self._multilingual else ("en",)
         self._suppressed = self._mask(generation.suppress_tokens)
         self._suppressed_first = self._mask(generation.begin_suppress_tokens)
@@ -81,8 +81,8 @@ class WhisperModel(EncoderModel):
             query, keys, values = (
                 each.unflatten(2, (heads.num_heads, -1)).transpose(1, 2) for each in projected
             )
-            x += heads.out_proj(attend(query, keys, values).transpose(1, 2).flatten(2))
-            x += layer.fc2(layer.activation_fn(layer.fc1(layer.final_layer_norm(x))))
+            x = x + heads.out_proj(attend(query, keys, values).transpose(1, 2).flatten(2))
+            x = x + layer.fc2(layer.activation_fn(layer.fc1(layer.final_layer_norm(x))))
         states: torch.Tensor = encoder.layer_norm(x).cpu()
         return states
 
@@ -93,10 +93,10 @@ class WhisperModel(EncoderModel):
         return int(max(1, min(fit, 2 * super().batch_size(beam))))
 
     def most_tokens(self, prompt: str) -> int:
-        return int(self.network.config.max_target_positions) - len(self._opening("en", prompt))
+        return int(self.network.config.max_target_positions) - len(self.opening("en", prompt))
 
     def tokens_of(self, text: str) -> list[int]:
-        return plain_tokens(self._tokenizer, " " + text.strip()) if text.strip() else []
+        return plain_tokens(self.tokenizer, " " + text.strip()) if text.strip() else []
 
     def longest_seconds(self, language: str | None, prompt: str) -> int:
         seconds = _SHORTER_SECONDS if language in _SPELLED_IN_BYTES else LONGEST_SECONDS
@@ -134,12 +134,12 @@ class WhisperModel(EncoderModel):
         return logits
 
     def begin(self, chunks: Sequence[Chunk], prompt: str) -> WhisperStepper:
-        openings = np.array([self._opening(chunk.language or "en", prompt) for chunk in chunks])
+        openings = np.array([self.opening(chunk.language or "en", prompt) for chunk in chunks])
         encoded = [self.states_of(chunk.frames) for chunk in chunks]
         masks = self._suppressed, self._suppressed_first
         return WhisperStepper(self, self.network, self._head, openings, *masks, encoded, self._timing_heads)
 
-    def _opening(self, language: str, prompt: str) -> list[int]:
+    def opening(self, language: str, prompt: str) -> list[int]:
         task = [f"<|{language}|>", "<|transcribe|>"] if self._multilingual else []
         opening = [self._special[name] for name in ("<|startoftranscript|>", *task, "<|notimestamps|>")]
         if not prompt.strip():

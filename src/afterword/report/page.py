@@ -10,7 +10,7 @@ import jinja2
 from afterword.errors import InputError
 from afterword.formats.files import PathLike, as_paths, check_output, files_in, writing
 from afterword.provenance import Provenance
-from afterword.report import jobs, plots
+from afterword.report import jobs, plots, training
 from afterword.report.blocks import Block, Strong, cell_text
 from afterword.report.browser import packed_alignments
 from afterword.report.comparisons import verdict_in_a_sentence
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from afterword.evaluation.results import Evaluation
     from afterword.fusion.candidates import Candidates
     from afterword.rescoring.job import Rescoring
+    from afterword.training.results import Finetuning
 
 MOST_ROWS, MOST_CHARACTERS = 300, 300  # of a table, and of a cell
 
@@ -50,7 +51,7 @@ def write_report(
     inputs: PathLike | Iterable[PathLike] = (),
     private: bool = False,
 ) -> None:
-    """Write the page for what `score`, `compare`, `adapt_model`, `rescore_files` or `evaluate` returned.
+    """Write the page for what `score`, `compare`, or a job such as `adapt_model`, returned.
 
     `inputs` are further files to record the hashes of. A `private` page is readable by its owner only.
     """
@@ -95,6 +96,8 @@ def _contents(result: Any) -> _Contents:
         return _of_evaluation(without_owners(result))
     if hasattr(result, "recipe"):
         return _of_adaptation(result)
+    if hasattr(result, "self_training"):
+        return _of_finetuning(result)
     if hasattr(result, "transcripts") and hasattr(result, "comparison"):
         return _of_rescoring(result)
     if not isinstance(result, Comparison):
@@ -119,6 +122,13 @@ def _of_adaptation(result: "Adaptation") -> _Contents:
         cautions[:0] = result.notes[:-1]
     sections = contents.sections + filled(("Recipe", jobs.tuning(result)))
     return contents._replace(sections=sections, cautions=cautions, candidates=result.candidates)
+
+
+def _of_finetuning(result: "Finetuning") -> _Contents:
+    contents = _of_comparison(result)
+    cautions = [*result.training.notes(), training.forgetting(result), *result.warnings, *contents.cautions]
+    sections = contents.sections + filled(("Training", training.training(result)))
+    return contents._replace(sections=sections, cautions=[*cautions, *_left_out(result.failures)])
 
 
 def _of_rescoring(result: "Rescoring") -> _Contents:

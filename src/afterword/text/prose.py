@@ -9,6 +9,7 @@ from afterword.text.scripts import UNSPACED_CHARACTER
 _PRONOUN = re.compile(r"(?<!\S)i(?![^\s'])")
 _STOPS = re.compile(r"[.,;:!?]+(?!\S)|[。、，！？]")
 _TAGS = re.compile(r"<\w+>|\[\w+\]")
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?。！？])(?<!\b[DM]r\.)(?<!\bMrs\.)\s+(?=\S)|(?<=[。！？])")
 _MARKS = ".,;:!?。、，！？"
 _MOST_WORDS = 100  # to a mark, in text that is punctuated
 
@@ -24,6 +25,15 @@ def as_prose(text: str, language: str | None = None) -> str:
     if text[-1:].isalnum():
         text += "。" if UNSPACED_CHARACTER.match(text[-1]) else "."
     return text
+
+
+def sentences_of(text: str) -> list[str]:
+    return _SENTENCE_BREAK.split(text)
+
+
+def without_tags(text: str) -> str:
+    """Drop the likes of [noise] and <unk>."""
+    return _TAGS.sub("", text)
 
 
 def final_stop(word: str) -> str:
@@ -43,7 +53,7 @@ class Style(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> "Style":
-        bare = _TAGS.sub("", text)
+        bare = without_tags(text)
         return cls(bare.isupper(), bare.islower(), len(_STOPS.findall(bare)) * _MOST_WORDS > bare.count(" "))
 
     def adopt(self, word: str, source: "Style | None" = None) -> str:

@@ -1,43 +1,17 @@
 """The model adapter, on tiny models of each architecture built from a config."""
 
-import json
 import tracemalloc
 
 import numpy as np
 import pytest
 import torch
 import transformers as tf
-from helpers import LETTERS, write_audio
+from helpers import write_audio
+from tiny_models import WAVE, build_ctc
 
 from afterword import InputError, Recognizer, Utterance
 from afterword.models import emissions as pipeline
 from afterword.models.ctc import CTCModel
-
-SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
-WAVE = {**SMALL, "vocab_size": len(LETTERS), "conv_dim": [8] * 7, "num_conv_pos_embedding_groups": 2}
-
-
-def build(folder, family):
-    torch.manual_seed(0)
-    if family == "parakeet":
-        encoder = {**SMALL, "subsampling_conv_channels": 4}
-        config = tf.ParakeetCTCConfig(vocab_size=len(LETTERS), pad_token_id=0, encoder_config=encoder)
-        features = tf.ParakeetFeatureExtractor()
-    elif family == "w2v-bert":
-        config, features = (
-            tf.Wav2Vec2BertConfig(**SMALL, vocab_size=len(LETTERS)),
-            tf.SeamlessM4TFeatureExtractor(),
-        )
-    else:
-        masked = family == "hubert"
-        kind = tf.HubertConfig if masked else tf.Wav2Vec2Config
-        config = kind(**WAVE, feat_extract_norm="layer" if masked else "group")
-        features = tf.Wav2Vec2FeatureExtractor(return_attention_mask=masked)
-    tf.AutoModelForCTC.from_config(config).save_pretrained(folder)
-    features.save_pretrained(folder)
-    (folder / "vocab.json").write_text(json.dumps({label: i for i, label in enumerate(LETTERS)}))
-    tf.Wav2Vec2CTCTokenizer(folder / "vocab.json").save_pretrained(folder)
-    return str(folder)
 
 
 def noise(seconds, seed=0):
@@ -53,7 +27,7 @@ def noise(seconds, seed=0):
 )
 def test_batching_does_not_change_the_output(tmp_path, monkeypatch, family, hop, device):
     monkeypatch.setattr(pipeline, "_is_speechless", lambda *_: False)
-    model = CTCModel(build(tmp_path, family), device)
+    model = CTCModel(build_ctc(tmp_path, family), device)
     assert (model.hop, model.can_pad) == (hop, family != "wav2vec2")
     lengths = [2.0, 0.01, 1.83, 2.0, 1.71]
     files = [
@@ -67,7 +41,7 @@ def test_batching_does_not_change_the_output(tmp_path, monkeypatch, family, hop,
 
 def test_long_audio_keeps_its_frames_and_its_memory_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr("afterword.models.batching.POOL_SECONDS", 60)
-    model, peaks = CTCModel(build(tmp_path, "wav2vec2"), "cpu"), []
+    model, peaks = CTCModel(build_ctc(tmp_path, "wav2vec2"), "cpu"), []
     for seconds in (150, 600):
         utterance = Utterance("long", write_audio(tmp_path / "long.wav", noise(seconds)))
         heard = []

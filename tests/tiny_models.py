@@ -1,11 +1,16 @@
 """Tiny models of each family, built from a config, with random weights."""
 
+import json
+
 import torch
 import transformers as tf
+from helpers import LETTERS
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 WORDS = ["Ġa", "b", "ĠAb", "."]
 SMALL = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
+SHALLOW = {**SMALL, "num_hidden_layers": 1}
+WAVE = {**SHALLOW, "vocab_size": len(LETTERS), "conv_dim": [8] * 7, "num_conv_pos_embedding_groups": 2}
 WHISPER_TAGS = [
     "startoftranscript",
     "en",
@@ -119,3 +124,46 @@ def build(folder, family):
     for part in (model.eval().requires_grad_(False), *others):
         part.save_pretrained(folder / family)
     return str(folder / family), model, *others
+
+
+def build_ctc(folder, family):
+    torch.manual_seed(0)
+    if family == "parakeet":
+        encoder = {**SHALLOW, "subsampling_conv_channels": 4}
+        config = tf.ParakeetCTCConfig(vocab_size=len(LETTERS), pad_token_id=0, encoder_config=encoder)
+        features = tf.ParakeetFeatureExtractor()
+    elif family == "w2v-bert":
+        config, features = (
+            tf.Wav2Vec2BertConfig(**SHALLOW, vocab_size=len(LETTERS)),
+            tf.SeamlessM4TFeatureExtractor(),
+        )
+    else:
+        masked = family == "hubert"
+        kind = tf.HubertConfig if masked else tf.Wav2Vec2Config
+        config = kind(**WAVE, feat_extract_norm="layer" if masked else "group")
+        features = tf.Wav2Vec2FeatureExtractor(return_attention_mask=masked)
+    tf.AutoModelForCTC.from_config(config).save_pretrained(folder)
+    features.save_pretrained(folder)
+    (folder / "vocab.json").write_text(json.dumps({label: i for i, label in enumerate(LETTERS)}))
+    tf.Wav2Vec2CTCTokenizer(folder / "vocab.json").save_pretrained(folder)
+    return str(folder)
+
+
+def build_any(folder, family):
+    """Return the folder of a recognizer of any family."""
+    return build(folder, family)[0] if family in BUILDERS else build_ctc(folder / family, family)
+
+
+def build_encoder(folder, kind):
+    """A checkpoint as self-supervised training leaves it: no head, and no tokenizer."""
+    torch.manual_seed(0)
+    codebook = {
+        "codevector_dim": 8,
+        "proj_codevector_dim": 8,
+        "num_codevectors_per_group": 4,
+        "num_negatives": 5,
+    }
+    config = kind.config_class(**WAVE | {"hidden_size": 32}, **codebook, layerdrop=0.0)
+    kind(config).save_pretrained(folder / "encoder")
+    tf.Wav2Vec2FeatureExtractor().save_pretrained(folder / "encoder")
+    return str(folder / "encoder")

@@ -9,7 +9,7 @@ import transformers
 from numpy.typing import NDArray
 
 from afterword.audio import Samples
-from afterword.models.pretrained import Pretrained, labels_of, long_enough
+from afterword.models.pretrained import Pretrained, labels_of, long_enough, plain_tokens
 from afterword.models.speedups import share_positions
 
 Emissions: TypeAlias = NDArray[np.float32]  # [frames, labels]
@@ -39,6 +39,9 @@ class CTCModel(Pretrained):
         blank = self.network.config.pad_token_id  # what the CTC loss used
         self.blank = int(tokenizer.pad_token_id if blank is None else blank)
 
+    def tokens_of(self, text: str) -> list[int]:
+        return list(plain_tokens(self.tokenizer, text))
+
     def log_probs(self, clips: Sequence[Samples]) -> list[Emissions]:
         """Run one batch. Unless `can_pad`, its clips must be of one length."""
         with torch.no_grad():
@@ -47,7 +50,9 @@ class CTCModel(Pretrained):
     def encode(self, clips: Sequence[Samples]) -> list[torch.Tensor]:
         """The same as tensors, which can be trained through."""
         clips = long_enough(clips, self.rate)
-        inputs = self._features(clips, sampling_rate=self.rate, padding=True, return_tensors="pt")
+        inputs = self.features_of(
+            self._features, clips, sampling_rate=self.rate, padding=True, return_tensors="pt"
+        )
         frames = [None] * len(clips)
         if self.can_pad and self._frames_for:
             frames = self._frames_for(inputs["attention_mask"].sum(-1)).tolist()

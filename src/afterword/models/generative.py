@@ -132,7 +132,9 @@ class SpeechLLM(GenerativeModel):
         return self._ending_once(output.logits)
 
     def _request(self, clip: Samples) -> Any:
-        return self._processor.apply_transcription_request(clip).to(device=self.device, dtype=self.dtype)
+        return self.features_of(self._processor.apply_transcription_request, clip).to(
+            device=self.device, dtype=self.dtype
+        )
 
     def _stepper(self, audio: torch.Tensor) -> AttentionStepper:
         def step(cache: Any, rows: torch.Tensor, tokens: torch.Tensor) -> tuple[torch.Tensor, Any]:

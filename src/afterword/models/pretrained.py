@@ -31,6 +31,11 @@ class Pretrained:
         """Copy indices to the device."""
         return torch.from_numpy(np.ascontiguousarray(array, np.int64)).to(self.device, non_blocking=True)
 
+    def features_of(self, extract: Any, *clips: Any, **options: Any) -> Any:
+        """Spectra are computed in full precision, even while the network is trained in mixed precision."""
+        with torch.autocast("cpu", enabled=False), torch.autocast(self.device.type, enabled=False):
+            return extract(*clips, **options)
+
     def _load(self, kind: Any) -> Any:
         return load(kind, self.name)
 

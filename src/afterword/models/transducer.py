@@ -50,7 +50,9 @@ class TransducerModel(EncoderModel):
         ]
 
     def encode(self, clips: Sequence[Samples]) -> list[torch.Tensor]:
-        inputs = self._features(long_enough(clips, self.rate), sampling_rate=self.rate, return_tensors="pt")
+        inputs = self.features_of(
+            self._features, long_enough(clips, self.rate), sampling_rate=self.rate, return_tensors="pt"
+        )
         output = self.network.get_audio_features(**inputs.to(device=self.device, dtype=self.dtype))
         lengths = output.attention_mask.sum(-1).tolist()
         return [states[:length] for states, length in zip(output.pooler_output.cpu(), lengths, strict=True)]

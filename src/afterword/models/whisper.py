@@ -66,7 +66,8 @@ class WhisperModel(EncoderModel):
 
     def _encode_batch(self, clips: Sequence[Samples], seconds: int = LONGEST_SECONDS) -> torch.Tensor:
         encoder, gelu = self.network.model.encoder, torch.nn.functional.gelu
-        mel = self._features(
+        mel = self.features_of(
+            self._features,
             clips,
             sampling_rate=self.rate,
             return_tensors="pt",

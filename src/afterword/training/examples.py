@@ -25,12 +25,14 @@ def examples_of(
     transcribe: Callable[[Sequence[Utterance]], list[str]] | None,
 ) -> tuple[list[Example], list[str]]:
     """Also return warnings. With `transcribe`, bare references get the model's capitals and punctuation."""
-    texts = [without_tags(each.text or "") for each in utterances]
+    texts = given = [without_tags(each.text or "") for each in utterances]
     if transcribe and speller.can_style:
         texts = _in_style(utterances, texts, languages, transcribe)
     examples, unspellable, long = [], [], []
-    for utterance, text, language in zip(utterances, texts, languages, strict=True):
-        if (tokens := speller.tokens(text := speller.writable(text, language))) is None:
+    for utterance, styled, plain, language in zip(utterances, texts, given, languages, strict=True):
+        if (tokens := speller.tokens(text := speller.writable(styled, language))) is None:
+            tokens = speller.tokens(text := speller.writable(plain, language))
+        if tokens is None:
             unspellable.append(
                 (utterance.id, [word for word in text.split() if speller.tokens(word) is None])
             )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
+from afterword.errors import holding_warnings
 from afterword.metrics.counts import ErrorCounter
 from afterword.text.normalizers import Tokenizer
 from afterword.training.clips import read_clips
@@ -72,7 +73,7 @@ class ExpectedErrors(Likelihood):
     def __call__(self, rows: Sequence[int]) -> Iterator[Loss]:
         device = self._learner.model.device
         for examples, heard in self._heard(rows):
-            with torch.no_grad(), torch.autocast(device.type, enabled=False):
+            with torch.no_grad(), holding_warnings(), torch.autocast(device.type, enabled=False):
                 lists = list(map(self._spelled, self._learner.search(heard, self._nbest)))
             # The reference is scored last, unless it is among the hypotheses.
             scored = [own | {each.text: each.tokens} for own, each in zip(lists, examples, strict=True)]

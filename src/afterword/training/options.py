@@ -11,7 +11,7 @@ MIN_CONFIDENCE = 0.9  # for self-training
 
 _RATES = {"likelihood": 1e-3, "mwer": 1e-4, "contrastive": 3e-4}  # for adapters
 _ENCODER_SLOWER, _FULL_SLOWER = 3, 30
-_STEPS, _STEPS_FOR_A_HEAD = 150, 1000  # that small sets get, within the epochs below
+_STEPS, _STEPS_FOR_A_HEAD = 120, 1000  # that small sets get, within the epochs below
 _FEWEST_EPOCHS, _MOST_EPOCHS, _MOST_EPOCHS_FOR_A_HEAD = 3, 10, 100
 _WHOLE_NUMBERS = {
     "epochs": (1, 10_000),

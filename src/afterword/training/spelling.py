@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from afterword.fusion.spelling import UNSPELLABLE, Alphabet, code_points, label_texts
 from afterword.models.ctc import CTCModel
 from afterword.models.families import Model
-from afterword.models.pretrained import plain_tokens
 from afterword.text.english.aloud import read_aloud
 from afterword.text.normalizers import is_english
 
@@ -19,9 +18,10 @@ class Speller:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._texts = label_texts(model.labels, model.blank if isinstance(model, CTCModel) else model.end)
-        self._space = [self._texts.index(" ")] if " " in self._texts else []
+        self._labels = {text: token for token, text in enumerate(self._texts)}
         self._alphabet = Alphabet(code_points("".join(self._texts)))
         self._characters = frozenset("".join(self._texts))
+        self._writes_bytes = "\udc80" in self._characters
         self._has_upper, self._has_lower = (
             any(map(is_, self._characters)) for is_ in (str.isupper, str.islower)
         )
@@ -42,25 +42,32 @@ class Speller:
         if self.tokens(self._cased(text)) is not None:
             return self._cased(text)
         if "1" not in self._characters and (is_english(language) or (language is None and text.isascii())):
-            text = read_aloud(text)
+            text = read_aloud(text.replace("&", " and "))
         words = self._cased(text).translate(_APOSTROPHES).split()
         return " ".join(" ".join(map(self._writable_word, words)).split())
 
     def tokens(self, text: str) -> list[int] | None:
         """Return None if the model has no tokens for it."""
-        model = self._model
-        tokens = plain_tokens(model.tokenizer, text) if isinstance(model, CTCModel) else model.tokens_of(text)
-        if self._spelled(tokens).split() == text.split():
-            return list(tokens)
-        # Parakeet's tokenizer drops the space before a figure.
-        words = [self._word(word, not i) for i, word in enumerate(text.split())]
+        if not (self._writes_bytes or self._characters.issuperset(text.replace(" ", ""))):
+            return None  # a tokenizer without an unknown token would fail
+        if not text.strip():
+            return []
+        if self._spelled(tokens := self._model.tokens_of(text)).split() == text.split():
+            return tokens
+        # Parakeet's tokenizer drops the space before a figure, and adds one after it.
+        words = [self._word(" " + word) for word in text.split()]
+        words[0] = words[0] or self._word(text.split()[0])
         return None if None in words else [token for word in words for token in word or ()]
 
-    def _word(self, word: str, is_first: bool) -> list[int] | None:
-        spaced, bare = plain_tokens(self._model.tokenizer, [" " + word, word])
-        wanted = (word, " " + word) if is_first else (" " + word,)
-        forms = (bare, spaced) if is_first else (spaced, bare, [*self._space, *bare])
-        return next((tokens for tokens in forms if self._spelled(tokens) in wanted), None)
+    def _word(self, spaced: str) -> list[int] | None:
+        if self._spelled(tokens := self._model.tokens_of(spaced.strip())) == spaced:
+            return tokens
+        tokens = []
+        while spaced:  # by the longest labels
+            if not (size := next((n for n in range(len(spaced), 0, -1) if spaced[:n] in self._labels), 0)):
+                return None
+            tokens, spaced = [*tokens, self._labels[spaced[:size]]], spaced[size:]
+        return tokens
 
     def _spelled(self, tokens: Iterable[int]) -> str:
         text = "".join(self._texts[token] or "\0" if token < len(self._texts) else "\0" for token in tokens)
@@ -72,7 +79,7 @@ class Speller:
         )
 
     def _writable_word(self, word: str) -> str:
-        if self._word(word, True) is not None:
+        if self.tokens(word) is not None:
             return word
         return "".join(self._writable_character(word, i) for i in range(len(word)))
 

@@ -1,4 +1,4 @@
-"""Whisper, by teacher forcing. Its decoder's work is mostly on the 1,500 frames, so that is done sparingly."""
+"""Whisper, by teacher forcing. Most of its decoder's work is on the frames, so that is done sparingly."""
 
 from collections.abc import Sequence
 from typing import Any

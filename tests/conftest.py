@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import shutil
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 from afterword.cli.main import main
+from afterword.formats.files import writing
 
 ROOT = Path(__file__).parent.parent
 
@@ -74,6 +76,44 @@ def all_is_speech(monkeypatch):
             return np.ones(-(-len(samples) // 512), np.float32)
 
     monkeypatch.setattr("afterword.models.vad._detector", Detector)
+
+
+@pytest.fixture
+def heard_once(monkeypatch, tmp_path_factory):
+    """Share the real encoders' output between tests and workers. These two hear each clip by itself."""
+    from afterword.models.ctc import CTCModel
+    from afterword.models.whisper import WhisperModel
+
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+
+    def remembering(encode, name):
+        def heard(model, clip):
+            path = (
+                folder / f"{hashlib.sha256(f'{name}{model.dtype}'.encode() + clip.tobytes()).hexdigest()}.npy"
+            )
+            if not path.exists():
+                with writing(path) as file:
+                    np.save(file, encode(model, [clip])[0])
+            return np.load(path)
+
+        return lambda model, clips: (
+            [heard(model, each) for each in clips] if model.name == name else encode(model, clips)
+        )
+
+    monkeypatch.setattr(CTCModel, "log_probs", remembering(CTCModel.log_probs, "facebook/wav2vec2-base-960h"))
+    monkeypatch.setattr(WhisperModel, "frames_of", remembering(WhisperModel.frames_of, "openai/whisper-tiny"))
+
+
+@pytest.fixture
+def part_of(clinic, write):
+    """Some rows of one of the example's manifests."""
+
+    def part_of(name, rows):
+        listed = map(json.loads, (clinic / name).read_text().splitlines()[rows])
+        return write(name, [row | {"audio": clinic / row["audio"]} for row in listed])
+
+    return part_of
 
 
 @pytest.fixture

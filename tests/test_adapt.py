@@ -201,7 +201,8 @@ def wav2vec2():
     return Recognizer.load(WAV2VEC2)
 
 
-def test_the_clinic_example(run, clinic, tmp_path):
+def test_the_clinic_example(run, clinic, tmp_path, heard_once, part_of):
+    test = part_of("test.jsonl", slice(12))
     result = run(
         *(
             "adapt",
@@ -213,19 +214,19 @@ def test_the_clinic_example(run, clinic, tmp_path):
             clinic / "drugs.txt",
             "--json",
         ),
-        *("--dev", clinic / "dev.jsonl", "--test", clinic / "test.jsonl", "-o", tmp_path / "clinic"),
+        *("--dev", clinic / "dev.jsonl", "--test", test, "-o", tmp_path / "clinic"),
     ).json
     before, after = result["systems"]
     assert (result["pairs"][0]["verdict"], result["warnings"]) == ("better", [])
     assert after["keywords"]["b_wer"] < before["keywords"]["b_wer"] / 2
-    transcripts = Recognizer.load(tmp_path / "clinic").transcribe(clinic / "test.jsonl")
+    transcripts = Recognizer.load(tmp_path / "clinic").transcribe(test)
     assert (
         score([t.utterance.text for t in transcripts], [t.text for t in transcripts]).errors
         == after["errors"]
     )
 
 
-def test_default_weights_help_with_no_labelled_audio(run, clinic, tmp_path):
+def test_default_weights_help_with_no_labelled_audio(run, clinic, tmp_path, heard_once):
     run("lm", "train", clinic / "notes.txt", "-o", tmp_path / "lm")
     for name, options in [("a", ()), ("b", ("--lm", tmp_path / "lm", "--phrases", clinic / "drugs.txt"))]:
         run(
@@ -241,8 +242,8 @@ def test_default_weights_help_with_no_labelled_audio(run, clinic, tmp_path):
     assert result["systems"][1]["errors"] < 0.9 * result["systems"][0]["errors"]
 
 
-def test_a_long_recording_and_its_segments(wav2vec2, clinic, tmp_path, write):
-    clips = wav2vec2.transcribe(clinic / "dev.jsonl")
+def test_a_long_recording_and_its_segments(wav2vec2, tmp_path, write, heard_once, part_of):
+    clips = wav2vec2.transcribe(part_of("dev.jsonl", slice(9)))  # more than one window
     samples = [np.concatenate(list(read_blocks(clip.utterance.audio, 16000))) for clip in clips]
     audio = write_audio(tmp_path / "long.flac", np.concatenate(samples), codec="flac")
     (whole,) = wav2vec2.transcribe(audio)

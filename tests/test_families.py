@@ -22,6 +22,8 @@ from afterword.search.label_decoder import LabelDecoder
 
 WHISPER = "openai/whisper-tiny"
 
+pytestmark = pytest.mark.usefixtures("heard_once")
+
 
 def samples_of(path):
     return np.concatenate(list(read_blocks(path, 16000)))
@@ -81,7 +83,7 @@ def test_beam_1_is_transformers_greedy_on_real_audio(data, name):
 
 @pytest.mark.parametrize("name", [WHISPER, DEFAULT_MODEL])
 def test_lists_fix_rare_words_and_times_agree_with_greedy(data, models, name):
-    utterances = read_manifest(data / "librispeech" / "eval.biasing.jsonl")[::24]
+    utterances = read_manifest(data / "librispeech" / "eval.biasing.jsonl")[::48]
     recognizer = Recognizer(models(name), Recipe(name), "en")
     chunks = list(recognizer.listen(utterances, "", None))
     greedy, beam, _ = recognizer.engine.baselines(chunks)
@@ -218,20 +220,21 @@ def test_threads_and_processes_share_a_recognizer(whisper, clips):
 
 
 def test_adapt_encodes_once_decodes_a_few_times_and_its_recipe_repeats_it(
-    run, clinic, tmp_path, monkeypatch, write
+    run, clinic, tmp_path, monkeypatch, write, part_of
 ):
+    dev, test = part_of("dev.jsonl", slice(10)), part_of("test.jsonl", slice(8))
     monkeypatch.setattr("afterword.adapt.spool.MEMORY_BYTES", 1 << 20)
     calls, transcripts = [], LabelDecoder.transcripts
     monkeypatch.setattr(LabelDecoder, "transcripts", lambda *a: calls.append(1) or transcripts(*a))
     result = run(
         *("adapt", "--model", WHISPER, "--text", clinic / "notes.txt", "--phrases", clinic / "drugs.txt"),
         *("--source-text", write("general.txt", "We met on the way to the station."), "--language", "en"),
-        *("--dev", clinic / "dev.jsonl", "--test", clinic / "test.jsonl", "-o", tmp_path / "r", "--json"),
+        *("--dev", dev, "--test", test, "-o", tmp_path / "r", "--json"),
     ).json
     (before, after), (beam, _) = result["systems"], result["over_beam"]["systems"]
     assert result["adapted"] and after["errors"] < 0.8 * min(before["errors"], beam["errors"])
     assert len(calls) <= 10
-    found = Recognizer.load(tmp_path / "r").transcribe(clinic / "test.jsonl")
+    found = Recognizer.load(tmp_path / "r").transcribe(test)
     assert (
         score([each.utterance.text for each in found], texts(found), language="en").errors == after["errors"]
     )

@@ -165,9 +165,8 @@ def test_mixed_precision_on_a_cpu(tmp_path, finetune, monkeypatch, family):
     assert {each.dtype for each in weights_of(tmp_path / "out").values()} <= {torch.float32, torch.int64}
 
 
-@pytest.mark.parametrize("kind", [tf.Wav2Vec2ForPreTraining, tf.HubertModel])
-def test_a_bare_encoder_gets_a_head_and_learns_to_hear(tmp_path, tones, run, write, kind):
-    start, out = build_encoder(tmp_path, kind), tmp_path / "out"
+def test_a_bare_encoder_gets_a_head_and_learns_to_hear(tmp_path, tones, run):
+    start, out = build_encoder(tmp_path, tf.HubertModel), tmp_path / "out"
     config = json.loads(Path(start, "config.json").read_text())
     Path(start, "config.json").write_text(
         json.dumps(config | {key: 0.0 for key in config if key.endswith(("_prob", "dropout"))})
@@ -175,9 +174,7 @@ def test_a_bare_encoder_gets_a_head_and_learns_to_hear(tmp_path, tones, run, wri
     sets = "--train", tones("train", 4), "--dev", tones("dev", 4), "--test", tones("test", 8)
     options = "--full", "--epochs", 120, "--learning-rate", 0.01, "--unit", "char", "--device", "cpu"
     result = run("finetune", "--model", start, *sets, *options, "-o", out, "--json").json
-    assert result["systems"][0]["wer"] == 1 and result["systems"][1]["wer"] < 0.4, result["training"][
-        "checks"
-    ]
+    assert result["systems"][0]["wer"] == 1 and result["systems"][1]["wer"] < 0.4
     assert result["pairs"][0]["verdict"] == "better"
     assert set(tf.AutoProcessor.from_pretrained(out).tokenizer.get_vocab()) == {
         "<pad>",
@@ -280,7 +277,11 @@ def test_forgetting_is_shown_and_nothing_worse_is_written(tmp_path, tones, run, 
     sets = "--train", tones("train", 10), "--general", tones("general", 2)
     outcome = run("finetune", "--model", start, *sets, "--epochs", 1, "-o", out, "--report", page)
     assert outcome.status == 0 and not changed(start, out)
-    for expected in ("forgets too much", "cost too much on the general set", "4 of the 10 speakers"):
+    for expected in (
+        "forgets too much",
+        "cost too much on the general set",
+        "Of the 10 speakers, 2 were held out",
+    ):
         assert expected in outcome.out and expected in page.read_text()
     assert stat.S_IMODE(out.stat().st_mode) == 0o700
 

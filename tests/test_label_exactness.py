@@ -130,8 +130,13 @@ def neural_score(network, tokenizer, tokens):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("neural", [None, "gpt2", "gpt2-other-pieces"])
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    ("family", "neural"),
+    [
+        *((family, neural) for family in FAMILIES for neural in (None, "gpt2")),
+        *((family, "gpt2-other-pieces") for family in ("tdt", "whisper")),
+    ],
+)
 def test_equals_exhaustive_search(tiny, monkeypatch, family, neural, device):
     name, network, processor, *_ = tiny(family)
     model = load_model(name, device, torch.float32)

@@ -2,6 +2,7 @@
 
 import json
 import types
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from afterword.scoring.references import References
 from afterword.scoring.scorer import Scorer
 from afterword.training.clips import Audit
 from afterword.training.examples import examples_of
+from afterword.training.sets import Sets, divide
 from afterword.training.spelling import Speller
 from afterword.training.spoken import sentences_in
 from afterword.training.unlabelled import self_labelled
@@ -71,7 +73,8 @@ def whisper():
         ("We gave Bob warfarin", "We gave bob, warfarin.", "We gave Bob, warfarin."),
         ("Fine, thanks. And you?", "fine thanks and you", "Fine, thanks. And you?"),
         ("ANDY [noise] LIKES IT", "andy likes it", "andy likes it"),
-        ("", "Thank you.", ""),
+        ("请做CT检查", "请做ct", "请做CT检查"),
+        ("यह ठीक है।", "यह ठीक है.", "यह ठीक है।"),
     ],
 )
 def test_bare_references_take_the_model_s_style(whisper, reference, own, expected):
@@ -80,9 +83,37 @@ def test_bare_references_take_the_model_s_style(whisper, reference, own, expecte
 
 
 def test_sources_of_different_styles_are_dressed_apart(whisper):
-    utterances = [aw.Utterance("", text=text) for text in ("GO HOME", "Stay, OK?", "go away")]
+    utterances = [aw.Utterance("", text=text) for text in ("GO HOME AT ONCE", "Stay, OK?", "go far far away")]
     examples, _ = examples_of(utterances, ["en"] * 3, whisper, lambda some: ["Go there."] * len(some))
-    assert [each.text for each in examples] == ["Go home.", "Stay, OK?", "Go away."]
+    assert [each.text for each in examples] == ["Go home at once.", "Stay, OK?", "Go far far away."]
+
+
+def test_a_lone_acronym_keeps_its_capitals_and_blank_rows_are_left_out(whisper):
+    utterances = [aw.Utterance(text, text=text) for text in ("MRI", "She had a scan.", "[unclear]", "")]
+    examples, warnings = examples_of(utterances, ["en"] * 4, whisper, lambda some: ["Emery."] * len(some))
+    assert [each.text for each in examples] == ["MRI", "She had a scan."] and "no words" in warnings[0]
+
+
+def test_a_sentence_within_a_test_utterance_is_a_leak():
+    test = [aw.Utterance("a", text="The patient has a high fever. Start the amoxicillin later today.")]
+    texts = ["Start the amoxicillin later today.", "The patient has a rash on both arms."]
+    assert Sets([], [], test, []).repeated(texts) == [True, False]
+
+
+@pytest.mark.parametrize("speakers", [6, 13, 251])
+def test_sets_that_are_held_out_share_no_speaker(speakers):
+    rows = [aw.Utterance(str(i), Path(f"{i}.wav"), "a", f"s{i % speakers}") for i in range(20 * speakers)]
+    sets = divide(lambda _: rows, ["train"], None, None, None)
+    train, dev, test = ({each.speaker for each in part} for part in (sets.train, sets.dev, sets.test))
+    assert len(train) + len(dev) + len(test) == speakers and dev and len(test) >= (6 if speakers > 20 else 1)
+
+
+def test_the_test_set_cannot_serve_as_the_general_set():
+    def read(paths):
+        return [aw.Utterance(str(i), Path(f"{paths[0]}{i}.wav"), "a") for i in range(3)]
+
+    with pytest.raises(aw.InputError, match="must not choose the checkpoint"):
+        divide(read, ["train"], "dev", "test", "test")
 
 
 def test_notes_are_cut_into_sentences(write):
@@ -137,10 +168,9 @@ def test_self_training_filters_by_calibrated_and_not_by_raw_confidence(tmp_path)
         label(2)
 
 
-def test_text_is_spoken_and_trained_on(tmp_path, run, write, clinic):
-    rows = [json.loads(line) for line in (clinic / "dev.jsonl").open()][:2]
-    dev = write("dev.jsonl", [row | {"audio": clinic / row["audio"]} for row in rows])
-    notes = write("notes.txt", f"Take 5 mg. Rest well.\n{rows[0]['text']}\n")
+def test_text_is_spoken_and_trained_on(tmp_path, run, write, part_of):
+    dev = part_of("dev.jsonl", slice(2))
+    notes = write("notes.txt", f"Take 5 mg. Rest well.\n{json.loads(dev.open().readline())['text']}\n")
     model = build_any(tmp_path, "wav2vec2")
     outcome = run(
         "finetune",

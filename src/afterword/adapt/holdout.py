@@ -40,9 +40,19 @@ def with_speakers(utterances: Sequence[Utterance], scoring: ScoringOptions) -> l
     return [replace(each, speaker=speaker) for each, speaker in zip(utterances, speakers, strict=True)]
 
 
-def split(dev: Sequence[Utterance], test: Sequence[Utterance] | None, dev_path: Path) -> Split:
+def recordings() -> Recording:
+    """Return a function that names a file by its bytes, and reads each file once."""
+    return functools.cache(_fingerprint)
+
+
+def split(
+    dev: Sequence[Utterance],
+    test: Sequence[Utterance] | None,
+    dev_path: Path,
+    recording: Recording | None = None,
+) -> Split:
     """Return sets that share no audio. Without `test`, half of `dev` becomes it."""
-    recording = functools.cache(_fingerprint)
+    recording = recording or recordings()
     notes, warnings = [], []
     if test is None:
         dev, test, note = _halved(dev, recording, dev_path)
@@ -67,10 +77,10 @@ def shared_speakers(ours: Sequence[Utterance], theirs: Sequence[Utterance]) -> l
 
 
 def apart_from(
-    utterances: Sequence[Utterance], others: Sequence[Utterance], recording: Recording | None = None
+    utterances: Sequence[Utterance], others: Sequence[Utterance], recording: Recording
 ) -> list[Utterance]:
     """Return the utterances whose audio is in none of the others."""
-    recording, spans = recording or functools.cache(_fingerprint), defaultdict(list)
+    spans = defaultdict(list)
     for utterance in others:
         spans[recording(utterance.audio)].append(_span(utterance))
     return [
@@ -83,8 +93,7 @@ def apart_from(
 class Groups:
     """Utterances by speaker if there are enough, else by recording, else one by one."""
 
-    def __init__(self, utterances: Sequence[Utterance], recording: Recording | None = None) -> None:
-        recording = recording or functools.cache(_fingerprint)
+    def __init__(self, utterances: Sequence[Utterance], recording: Recording) -> None:
         self.speakers = {utterance.speaker for utterance in utterances} - {None}
         labels: list[Hashable]
         if len(self.speakers) >= FEWEST_CLUSTERS:

@@ -7,10 +7,10 @@ from afterword.text.normalizers import is_english
 from afterword.text.scripts import UNSPACED_CHARACTER
 
 _PRONOUN = re.compile(r"(?<!\S)i(?![^\s'])")
-_STOPS = re.compile(r"[.,;:!?]+(?!\S)|[。、，！？]")
+_STOPS = re.compile(r"[.,;:!?]+(?!\S)|[。、，！？।۔،؛؟]")
 _TAGS = re.compile(r"<\w+>|\[\w+\]")
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?。！？])(?<!\b[DM]r\.)(?<!\bMrs\.)\s+(?=\S)|(?<=[。！？])")
-_MARKS = ".,;:!?。、，！？"
+_MARKS = ".,;:!?。、，！？।۔،؛؟"
 _MOST_WORDS = 100  # to a mark, in text that is punctuated
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from afterword.errors import some
 from afterword.records import Utterance
-from afterword.text.prose import Style, without_tags
+from afterword.text.prose import without_tags
 from afterword.training.spelling import Speller
-from afterword.training.styling import dressed, lacks_style
+from afterword.training.styling import dressed, lacks_style, sources_among, style_of
 
 
 class Example(NamedTuple):
@@ -28,7 +28,7 @@ def examples_of(
     texts = given = [without_tags(each.text or "") for each in utterances]
     if transcribe and speller.can_style:
         texts = _in_style(utterances, texts, languages, transcribe)
-    examples, unspellable, long = [], [], []
+    examples, unspellable, long, blank = [], [], [], []
     for utterance, styled, plain, language in zip(utterances, texts, given, languages, strict=True):
         if (tokens := speller.tokens(text := speller.writable(styled, language))) is None:
             tokens = speller.tokens(text := speller.writable(plain, language))
@@ -36,6 +36,8 @@ def examples_of(
             unspellable.append(
                 (utterance.id, [word for word in text.split() if speller.tokens(word) is None])
             )
+        elif not tokens:  # seldom silence, and more often speech that nobody wrote down
+            blank.append(utterance.id)
         elif not speller.fits(tokens):
             long.append(utterance.id)
         else:
@@ -45,6 +47,8 @@ def examples_of(
         words = [word for word, _ in Counter(w for _, own in unspellable for w in own).most_common()]
         ids = some([name for name, _ in unspellable], 3)
         warnings.append(f"Left out of training, as the model cannot write {some(words)}: {ids}.")
+    if blank:
+        warnings.append(f"Left out of training for having no words: {some(blank, 3)}.")
     if long:
         warnings.append(f"Left out of training for having more tokens than the model takes: {some(long, 3)}.")
     return examples, warnings
@@ -56,15 +60,11 @@ def _in_style(
     languages: Sequence[str | None],
     transcribe: Callable[[Sequence[Utterance]], list[str]],
 ) -> list[str]:
-    """Sources may be mixed, so those in one case and without a stop are judged apart from the rest."""
-    styles = list(map(Style.of, texts))
-    plain = {i for i, style in enumerate(styles) if (style.upper or style.lower) and not style.punctuated}
-    shouted = {i for i in plain if styles[i].upper}
     result = list(texts)
-    for rows in map(sorted, (shouted, plain - shouted, set(range(len(texts))) - plain)):
-        if rows and lacks_style(given := Style.of(" ".join(texts[i] for i in rows))):
+    for rows in sources_among(texts):
+        if lacks_style(given := style_of(" ".join(texts[i] for i in rows))):
             own = transcribe([utterances[i] for i in rows])
-            usual = Style.of(" ".join(own))
+            usual = style_of(" ".join(own))
             for i, text in zip(rows, own, strict=True):
                 result[i] = dressed(texts[i], text, given, usual, languages[i])
     return result

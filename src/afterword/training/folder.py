@@ -47,5 +47,8 @@ def processors_of(name: str) -> list[Any]:
     for kind in (transformers.AutoProcessor, transformers.AutoFeatureExtractor, transformers.AutoTokenizer):
         with contextlib.suppress(InputError):
             parts.append(load(kind, name))
-    # One with a language model would bring that along, and need pyctcdecode.
-    return [part for part in parts if not isinstance(part, transformers.Wav2Vec2ProcessorWithLM)]
+    plain = [part for part in parts if not isinstance(part, transformers.Wav2Vec2ProcessorWithLM)]
+    for part in plain:  # that one would bring its language model along, and need pyctcdecode
+        if getattr(part, "_processor_class", None) == "Wav2Vec2ProcessorWithLM":
+            part._processor_class = "Wav2Vec2Processor"
+    return plain

@@ -15,6 +15,7 @@ from afterword.text.english.aloud import read_aloud
 from afterword.text.prose import without_tags
 from afterword.training.weights import HEAD
 
+_JOINERS = "\u200c\u200d"  # part of the spelling in Persian and Indic scripts
 _BLANK_BIAS = 2.0  # most frames are blank, which CTC would otherwise spend its first steps on
 
 
@@ -31,7 +32,9 @@ def alphabet_of(texts: Iterable[str], is_english: bool) -> list[str]:
     bare = (without_tags(text) for text in texts)
     spoken = (read_aloud(text) if is_english and any(map(str.isdigit, text)) else text for text in bare)
     characters = {each for text in spoken for each in unicodedata.normalize("NFC", text).lower()}
-    letters = sorted(each for each in characters if unicodedata.category(each)[0] in "LMN")
+    letters = sorted(
+        each for each in characters if unicodedata.category(each)[0] in "LMN" or each in _JOINERS
+    )
     return [*letters, *"'" * (not characters.isdisjoint("'’"))]
 
 

@@ -25,7 +25,7 @@ from afterword.scoring.scorer import Scorer
 from afterword.training.folder import check_destination
 from afterword.training.options import MIN_CONFIDENCE, TrainingOptions
 from afterword.training.results import Finetuning
-from afterword.training.sets import divide
+from afterword.training.sets import divide, joined
 from afterword.training.spoken import sentences_in
 from afterword.training.work import working_towards
 
@@ -83,8 +83,15 @@ def finetune(
     check_destination(Path(output), inputs)
 
     # Everything that can be wrong with the tables is found before torch starts.
+    progress.begin("Reading the manifests")
     given = scoring
-    sets = divide(lambda path: read_labelled(path, given, columns), manifests, dev, test, general)
+    sets = divide(
+        lambda paths: joined([read_labelled(path, given, columns) for path in paths]),
+        manifests,
+        dev,
+        test,
+        general,
+    )
     scoring = replace(
         scoring, language=scoring.language_of(each.language for each in (*sets.dev, *sets.test))
     )
@@ -118,7 +125,7 @@ def finetune(
         session = Session(model_name(model), sets, options, given.language, device, work, progress)
         session.check_audio(audit)
         dev_scorer, general_scorer = scorer_of("dev"), scorer_of("general") if sets.general else None
-        synthetic = session.add_speech(sentences, voices or [DEFAULT_VOICE], scoring, audit)
+        synthetic = session.add_speech(sentences, voices or [DEFAULT_VOICE], audit)
         self_training = None
         if len(sources):
             pieces = audit.pieces(sets.unheard(list(sources), "unlabelled"), "unlabelled audio")

@@ -88,7 +88,13 @@ class Trainer:
                 task = f"Training to step {stop:,} of {self._steps:,}"
                 self._progress.begin_counting(task, stop - self._step, "step")
             while self._step < stop:
-                self._train()
+                try:
+                    self._train()
+                except torch.OutOfMemoryError:
+                    remedy = "Use a smaller --batch-size or model, adapters, or --freeze-encoder"
+                    raise InputError(
+                        f"the GPU ran out of memory at step {self._step + 1}. {remedy}"
+                    ) from None
                 self._progress.advance(1)
                 if time.monotonic() > self._next_save:
                     self._save()

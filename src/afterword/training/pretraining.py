@@ -8,7 +8,7 @@ from typing import Any
 
 from afterword.adapt.holdout import with_speakers
 from afterword.batch.keys import key_of
-from afterword.errors import InputError, needs_extra
+from afterword.errors import InputError, needs_extra, some
 from afterword.formats.files import PathLike, as_paths
 from afterword.formats.sources import Sources
 from afterword.models import model_name
@@ -22,7 +22,7 @@ from afterword.training.folder import check_destination, save_model
 from afterword.training.job import check_trainable
 from afterword.training.options import TrainingOptions
 from afterword.training.results import Pretraining
-from afterword.training.sets import divide
+from afterword.training.sets import divide, joined
 from afterword.training.work import working_towards
 
 
@@ -59,8 +59,9 @@ def pretrain(
         task = Contrastive(name, device)
         weights = TrainedWeights(task.network, options, encoder=True, new_head=False)
 
-    def read(path: PathLike) -> list[Utterance]:
-        return audit.pieces(with_speakers(list(Sources(path)), scoring), f"audio of {os.fspath(path)}")
+    def read(paths: Sequence[PathLike]) -> list[Utterance]:
+        recordings = joined([with_speakers(list(Sources(path)), scoring) for path in paths])
+        return audit.pieces(recordings, f"audio of {some(list(map(str, paths)), 2)}")
 
     sets = divide(read, sources, dev, test, general)
     if not sets.train:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import torch
 
-from afterword.adapt.holdout import apart_from
 from afterword.batch.keys import fingerprint, key_of
 from afterword.errors import InputError, counted, some
 from afterword.formats.files import PathLike
@@ -22,7 +21,6 @@ from afterword.recipe import Recipe
 from afterword.recognizer import Recognizer
 from afterword.records import Utterance
 from afterword.scoring.aligner import System
-from afterword.scoring.options import ScoringOptions
 from afterword.scoring.scorer import Scorer
 from afterword.settings import Settings
 from afterword.text.normalizers import is_english
@@ -69,17 +67,11 @@ class Session:
         sets.general = audit.readable(sets.general, "general set")
         sets.train = audit.short(sets.train, "training set", sets.warn)
 
-    def add_speech(
-        self, sentences: list[str], voices: list[str], scoring: ScoringOptions, audit: Audit
-    ) -> int:
+    def add_speech(self, sentences: list[str], voices: list[str], audit: Audit) -> int:
         """Return how many of the training utterances are now synthetic."""
         sets = self._sets
-        new = [
-            text
-            for text, again in zip(sentences, sets.repeated(sentences, scoring), strict=True)
-            if not again
-        ]
-        again = sets.repeated([each.text or "" for each in sets.train], scoring)
+        new = [text for text, again in zip(sentences, sets.repeated(sentences), strict=True) if not again]
+        again = sets.repeated([each.text or "" for each in sets.train])
         kept = [
             each
             for each, is_held in zip(sets.train, again, strict=True)
@@ -116,7 +108,7 @@ class Session:
             self._work.keep_frames(recognizer.model, self._identity)
         identity, sets = fingerprint(settings, recipe), self._sets
         kept, result = self_labelled(
-            apart_from(pieces, sets.train),
+            sets.apart(pieces, sets.train),
             recognizer,
             identity,
             sets.dev,
@@ -137,6 +129,7 @@ class Session:
         options, sets, progress = self._options, self._sets, self._progress
         new_head = new_head or self._is_headless
         progress.begin("Loading the model")
+        gc.collect()  # any teacher
         start = self._with_new_head(dev.options.language) if new_head else self._name
         with seeded(options.seed):
             model = load_model(start, self._device, torch.float32)
@@ -209,9 +202,8 @@ class Session:
                 "The starting model has no head, so it writes nothing. A new one was trained."
             )
         texts = [each.text or "" for each in self._sets.train]
-        alphabet = heads.alphabet_of(
-            texts, is_english(language) if language else all(map(str.isascii, texts))
-        )
+        mostly_ascii = 2 * sum(map(str.isascii, texts)) > len(texts)
+        alphabet = heads.alphabet_of(texts, is_english(language) if language else mostly_ascii)
         if not (folder := self._work.path("start", self._identity, alphabet, self._options.seed)).exists():
             with seeded(self._options.seed):
                 heads.write_with_head(self._name, alphabet, folder)

@@ -4,16 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from afterword.adapt.holdout import Groups, apart_from, shared_speakers, split
+from afterword.adapt.holdout import Groups, Recording, apart_from, recordings, shared_speakers, split
 from afterword.errors import InputError, counted, some, warn
 from afterword.formats.files import PathLike
+from afterword.lm.corpus import as_document, tokenize
+from afterword.lm.leaks import found_in
 from afterword.records import Utterance
-from afterword.scoring.options import ScoringOptions
+from afterword.stats.interval import FEWEST_CLUSTERS
 
 MAX_UTTERANCES = 1_000_000
 
 _HELD_SHARE, _MOST_HELD = 0.2, 300  # of the training utterances, for each set that is not given
-_FEWEST_WORDS = 4  # shorter sentences recur by chance
 
 
 @dataclass
@@ -24,53 +25,63 @@ class Sets:
     general: list[Utterance]
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    recording: Recording = field(default_factory=recordings)
 
     def warn(self, warning: str) -> None:
         self.warnings.append(warning)
         warn(warning)
 
+    def apart(self, utterances: Sequence[Utterance], others: Sequence[Utterance]) -> list[Utterance]:
+        return apart_from(utterances, others, self.recording)
+
     def unheard(self, utterances: Sequence[Utterance], kind: str) -> list[Utterance]:
         """Drop the audio that is also in a set that is measured on."""
-        kept = apart_from(utterances, [*self.dev, *self.test, *self.general])
+        kept = self.apart(utterances, [*self.dev, *self.test, *self.general])
         if left := len(utterances) - len(kept):
             self.warn(
                 f"Left {counted(left, f'{kind} utterance')} out, as also in the dev, test or general set."
             )
         return kept
 
-    def repeated(self, texts: Sequence[str], scoring: ScoringOptions) -> list[bool]:
-        """Say of each text whether it is a sentence of the dev or test set."""
-        tokenizer = scoring.tokenizer()
-        held = {tuple(words) for words in tokenizer([each.text or "" for each in (*self.dev, *self.test)])}
-        return [len(words) >= _FEWEST_WORDS and tuple(words) in held for words in tokenizer(texts)]
+    def repeated(self, texts: Sequence[str]) -> list[bool]:
+        """Say of each text whether it shares a sentence, or a long run of words, with the dev or test set."""
+        return found_in(tokenize([as_document(each.text or "" for each in (*self.dev, *self.test))]), texts)
 
 
 def divide(
-    read: Callable[[PathLike], list[Utterance]],
+    read: Callable[[Sequence[PathLike]], list[Utterance]],
     train: Sequence[PathLike],
     dev: PathLike | None,
     test: PathLike | None,
     general: PathLike | None,
 ) -> Sets:
-    """Read the sets. A missing dev set is held out of `train`, and a missing test set out of the dev set."""
-    parts = [read(path) for path in train]
-    if len(parts) > 1:  # ids need differ only within a file
-        parts = [[replace(each, id=f"{each.id} ({i + 1})") for each in part] for i, part in enumerate(parts)]
-    trained, notes = [each for part in parts for each in part], []
-    if len(trained) > MAX_UTTERANCES:
-        raise InputError(f"there are {len(trained):,} training utterances; the limit is {MAX_UTTERANCES:,}")
-    watched, tested, kept = (None if path is None else read(path) for path in (dev, test, general))
-    if watched and trained and not apart_from(trained, watched):
-        notes.append("The dev set holds all of the training audio, so it cannot show a gain and is not used.")
-        watched = None
-    if watched is None:
-        trained, watched, note = _hold_out(trained, tested, train)
-        notes.append(note)
-    held = split(watched, tested, Path(dev or train[0]))
-    sets = Sets([], held.dev, held.test, kept or [], notes + held.notes)
-    for warning in held.warnings:
-        sets.warn(warning)
-    sets.train = sets.unheard(trained, "training")
+    """Read the sets. Without a dev set, it and any missing test set are held out of `train`."""
+    watched, tested, kept = ([] if path is None else read([path]) for path in (dev, test, general))
+    sets = Sets(read(train), watched, tested, kept)
+    if len(sets.train) > MAX_UTTERANCES:
+        raise InputError(
+            f"there are {len(sets.train):,} training utterances; the limit is {MAX_UTTERANCES:,}"
+        )
+    if sets.dev and sets.train and not sets.apart(sets.train, sets.dev):
+        sets.notes.append(
+            "The dev set holds all of the training audio, so it cannot show a gain and is not used."
+        )
+        sets.dev = []
+    if sets.dev:
+        sets.dev, sets.test, notes, warnings = split(
+            sets.dev, sets.test or None, Path(dev or ""), sets.recording
+        )
+        sets.notes += notes
+        for warning in warnings:
+            sets.warn(warning)
+    else:
+        _hold_out(sets, train)
+    if left := len(sets.general) - len(kept := sets.apart(sets.general, sets.test)):
+        if not kept:
+            raise InputError("holds only the test set's audio, which must not choose the checkpoint", general)
+        sets.warn(f"Left {counted(left, 'general utterance')} out, as also in the test set.")
+    sets.general = kept
+    sets.train = sets.unheard(sets.train, "training")
     if shared := shared_speakers(sets.train, sets.test):
         sets.warn(
             f"Both the training and the test set have the speakers {some(shared)}, "
@@ -79,24 +90,36 @@ def divide(
     return sets
 
 
+def joined(parts: Sequence[list[Utterance]]) -> list[Utterance]:
+    """Ids need differ only within a file."""
+    if len(parts) == 1:
+        return parts[0]
+    return [replace(each, id=f"{each.id} ({i + 1})") for i, part in enumerate(parts) for each in part]
+
+
 def is_synthetic(utterance: Utterance) -> bool:
     return utterance.columns.get("synthetic") is True
 
 
-def _hold_out(
-    trained: Sequence[Utterance], tested: Sequence[Utterance] | None, paths: Sequence[PathLike]
-) -> tuple[list[Utterance], list[Utterance], str]:
+def _hold_out(sets: Sets, paths: Sequence[PathLike]) -> None:
     """Only real speech can show a gain on real speech."""
-    real = apart_from([each for each in trained if not is_synthetic(each)], tested or ())
-    groups, sets = Groups(real), 1 if tested else 2
-    if len(groups) <= sets:
-        cause = "too little real speech, apart from any test set, to hold some out. Give a separate --dev"
-        raise InputError(
-            f"holds {cause}" if paths else "give --dev, as there is no --train to hold it out of",
-            next(iter(paths), None),
+    if not paths:
+        raise InputError("give --dev: there is no --train to hold it out of")
+    real = sets.apart([each for each in sets.train if not is_synthetic(each)], [*sets.test, *sets.general])
+    groups = Groups(real, sets.recording)
+    if len(groups) < (2 if sets.test else 3):
+        cause = (
+            "holds too little real speech, apart from the other sets, to hold some out. Give a separate --dev"
         )
-    size = max(sets, round(len(groups) * sets * min(_HELD_SHARE, _MOST_HELD / len(real))))
-    held = groups.hold_out(size)[1]
-    ids = {each.id for each in held}
-    note = f"{size} of the {len(groups)} {groups.kind} were held out of training, as the dev set."
-    return [each for each in trained if each.id not in ids], held, note
+        raise InputError(cause, paths[0])
+    size = max(1, round(len(groups) * min(_HELD_SHARE, _MOST_HELD / len(real))))
+    # Enough for a verdict over speakers, where training still gets half.
+    tested = 0 if sets.test else max(size, FEWEST_CLUSTERS * (len(groups) >= 2 * (FEWEST_CLUSTERS + size)))
+    held, test = groups.hold_out(size + tested)[1], groups.hold_out(tested)[1]
+    held_ids, test_ids = ({each.id for each in part} for part in (held, test))
+    sets.train = [each for each in sets.train if each.id not in held_ids]
+    sets.dev, sets.test = [each for each in held if each.id not in test_ids], sets.test or test
+    for_test = f" and {tested} for the test" if tested else ""
+    sets.notes.append(
+        f"Of the {len(groups):,} {groups.kind}, {size} were held out of training for dev{for_test}."
+    )

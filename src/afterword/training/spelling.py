@@ -41,9 +41,10 @@ class Speller:
         text = " ".join(unicodedata.normalize("NFC", text).split())
         if self.tokens(self._cased(text)) is not None:
             return self._cased(text)
+        text = text.translate(_APOSTROPHES)
         if "1" not in self._characters and (is_english(language) or (language is None and text.isascii())):
             text = read_aloud(text.replace("&", " and "))
-        words = self._cased(text).translate(_APOSTROPHES).split()
+        words = self._cased(text).split()
         return " ".join(" ".join(map(self._writable_word, words)).split())
 
     def tokens(self, text: str) -> list[int] | None:

@@ -1,11 +1,31 @@
 """Giving bare references a model's own capitals and punctuation, so that training does not take them away."""
 
 import re
+from collections.abc import Sequence
 
+from afterword.grouping import rows_by
 from afterword.metrics.alignment import unit_alignment
 from afterword.text.prose import Style, as_prose, ends_sentence, final_stop
 
 _NOT_LETTERS = re.compile(r"[\W_]+")
+_FEWEST_WORDS = 4  # in a text whose one case shows a habit; "MRI" does not
+
+
+def style_of(text: str) -> Style:
+    """An acronym does not make Chinese upper case."""
+    style, cased = Style.of(text), sum(each.isupper() or each.islower() for each in text)
+    return style if 2 * cased > sum(map(str.isalpha, text)) else style._replace(upper=False, lower=False)
+
+
+def sources_among(texts: Sequence[str]) -> list[list[int]]:
+    """Sets may be mixed, so texts in one case and without a stop are judged apart from the rest."""
+    styles = list(map(style_of, texts))
+    habits = {
+        style
+        for style, text in zip(styles, texts, strict=True)
+        if (style.upper or style.lower) and not style.punctuated and len(text.split()) >= _FEWEST_WORDS
+    }
+    return list(rows_by(style if style in habits else None for style in styles).values())
 
 
 def lacks_style(references: Style) -> bool:

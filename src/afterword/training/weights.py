@@ -29,6 +29,8 @@ class TrainedWeights:
         self.encoder, self.new_head = encoder, new_head
         if hasattr(network, "freeze_feature_encoder"):  # else gradients still go through it
             network.freeze_feature_encoder()
+        if network.config.model_type.startswith("parakeet"):  # a few steps cannot teach it to miss layers
+            network.encoder.layerdrop = 0.0
         output = network.get_output_embeddings() if network.can_generate() else None  # tied to the input's
         chosen = {
             name: module

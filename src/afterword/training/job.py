@@ -130,6 +130,7 @@ def finetune(
         if len(sources):
             pieces = audit.pieces(sets.unheard(list(sources), "unlabelled"), "unlabelled audio")
             self_training = session.add_transcribed(pieces, teacher, dev_scorer, min_confidence)
+        sets.check_speakers()
         run, general_texts = session.train(dev_scorer, general_scorer, new_head, as_written, Path(output))
         before, after = session.transcribe_test_set(Path(output), bool(run.best.step))
 

@@ -66,6 +66,7 @@ def pretrain(
     sets = divide(read, sources, dev, test, general)
     if not sets.train:
         raise InputError("no audio is left to train on, apart from the dev, test and general sets")
+    sets.check_speakers()
     clusters = choose_clusters(
         [each.speaker for each in sets.test], [each.audio for each in sets.test], len(sets.test)
     )

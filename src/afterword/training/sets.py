@@ -43,6 +43,13 @@ class Sets:
             )
         return kept
 
+    def check_speakers(self) -> None:
+        if shared := shared_speakers(self.train, self.test):
+            self.warn(
+                f"Both the training and the test set have the speakers {some(shared)}, "
+                "so the gain may not carry over to new speakers."
+            )
+
     def repeated(self, texts: Sequence[str]) -> list[bool]:
         """Say of each text whether it shares a sentence, or a long run of words, with the dev or test set."""
         return found_in(tokenize([as_document(each.text or "" for each in (*self.dev, *self.test))]), texts)
@@ -82,11 +89,6 @@ def divide(
         sets.warn(f"Left {counted(left, 'general utterance')} out, as also in the test set.")
     sets.general = kept
     sets.train = sets.unheard(sets.train, "training")
-    if shared := shared_speakers(sets.train, sets.test):
-        sets.warn(
-            f"Both the training and the test set have the speakers {some(shared)}, "
-            "so the gain may not carry over to new speakers."
-        )
     return sets
 
 

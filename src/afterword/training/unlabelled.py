@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from afterword.adapt.trial import calibration_on
+from afterword.batch.keys import key_of
 from afterword.confidence.calibration import FEWEST_OF_EACH
 from afterword.errors import InputError
 from afterword.progress import Progress
@@ -56,8 +57,10 @@ def self_labelled(
         [bool(each.words) and written(each).confidence >= min_confidence for each in calibrated]
     )
     score = scorer.score(System([each.text for each in checked]))
+    # Not the calibration itself, whose last digits change with the number of threads.
+    fitted_on = [key_of(each, None).hex() for each in dev], scorer.texts, score.normalizer, score.unit
     found = work.transcribe(
-        teacher, (identity, repr(calibration)), pieces, "Transcribing the unlabelled audio", progress
+        teacher, (identity, fitted_on), pieces, "Transcribing the unlabelled audio", progress
     )
     kept = [
         replace(piece, text=text)

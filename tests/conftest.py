@@ -14,6 +14,8 @@ ROOT = Path(__file__).parent.parent
 
 
 def pytest_configure():
+    if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > 86_400:  # as in models/hub.py, for direct downloads
+        os.environ["HF_HUB_ETAG_TIMEOUT"] = "86400"
     if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has a core
         os.environ["OMP_NUM_THREADS"] = "1"
 

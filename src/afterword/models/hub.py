@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from afterword.formats.stamps import stamp
 MODEL_LIBRARIES = ("torch", "transformers", "av", "silero-vad")  # whose versions can change a transcript
 
 _MODEL_SUFFIXES = (".safetensors", ".bin", ".json", ".txt", ".model", ".jinja", ".tiktoken")
+_LONGEST_WAIT = 86_400  # seconds
 
 
 @contextlib.contextmanager
@@ -20,6 +22,7 @@ def loading(name: str) -> Iterator[None]:
         name.startswith((".", "/", "~")) or name.endswith("/") or Path(name).exists()
     ):
         raise InputError("is not a folder. Give a recipe folder, a model folder or a model's hub name", name)
+    _bound_timeout()
     try:
         yield
     except Exception as error:  # the hub, safetensors and tokenizers each raise their own kinds
@@ -27,6 +30,14 @@ def loading(name: str) -> Iterator[None]:
         raise InputError(
             f"cannot be loaded as a recipe, a model folder or a hub name: {cause}", name
         ) from None
+
+
+def _bound_timeout() -> None:
+    """A timeout of years, set to mean "never", overflows when the hub's client opens a connection."""
+    if "huggingface_hub" in sys.modules:
+        from huggingface_hub import constants
+
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
 
 
 def model_files(folder: Path) -> list[Path]:
@@ -52,6 +63,7 @@ def hub_file(repository: str, name: str) -> Path:
     """Return a file from the cache, and ask the hub only for one that is not there."""
     import huggingface_hub
 
+    _bound_timeout()
     if isinstance(cached := huggingface_hub.try_to_load_from_cache(repository, name), str):
         return Path(cached)
     with contextlib.suppress(Exception):  # as in `revision`

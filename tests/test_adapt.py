@@ -242,8 +242,8 @@ def test_default_weights_help_with_no_labelled_audio(run, clinic, tmp_path, hear
     assert result["systems"][1]["errors"] < 0.9 * result["systems"][0]["errors"]
 
 
-def test_a_long_recording_and_its_segments(wav2vec2, tmp_path, write, heard_once, part_of):
-    clips = wav2vec2.transcribe(part_of("dev.jsonl", slice(9)))  # more than one window
+def test_a_long_recording_and_its_segments(wav2vec2, clinic, tmp_path, write, heard_once):
+    clips = wav2vec2.transcribe(clinic / "dev.jsonl")
     samples = [np.concatenate(list(read_blocks(clip.utterance.audio, 16000))) for clip in clips]
     audio = write_audio(tmp_path / "long.flac", np.concatenate(samples), codec="flac")
     (whole,) = wav2vec2.transcribe(audio)

@@ -83,7 +83,7 @@ def test_beam_1_is_transformers_greedy_on_real_audio(data, name):
 
 @pytest.mark.parametrize("name", [WHISPER, DEFAULT_MODEL])
 def test_lists_fix_rare_words_and_times_agree_with_greedy(data, models, name):
-    utterances = read_manifest(data / "librispeech" / "eval.biasing.jsonl")[::48]
+    utterances = read_manifest(data / "librispeech" / "eval.biasing.jsonl")[:: 24 if name == WHISPER else 48]
     recognizer = Recognizer(models(name), Recipe(name), "en")
     chunks = list(recognizer.listen(utterances, "", None))
     greedy, beam, _ = recognizer.engine.baselines(chunks)

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from helpers import write_audio
-from test_models import build
+from tiny_models import build_ctc
 
 import afterword as aw
 from afterword.batch import shards
@@ -300,7 +300,7 @@ def test_a_file_that_kills_workers_is_found_by_a_rerun(model, manifest, tmp_path
 def undisturbed(tmp_path_factory, clinic):
     """A tiny model that pads its batches, so its scores show which utterances shared one."""
     folder = tmp_path_factory.mktemp("large")
-    model, files = build(folder / "model", "parakeet"), sorted((clinic / "audio").iterdir())
+    model, files = build_ctc(folder / "model", "parakeet"), sorted((clinic / "audio").iterdir())
     rows = [
         {"audio": str(files[i % 40]), "id": f"u{i}", "end": 1 + i % 13 / 20, "text": "a"} for i in range(100)
     ]
@@ -312,9 +312,9 @@ def undisturbed(tmp_path_factory, clinic):
 
 
 def test_new_weights_in_a_model_s_folder_are_a_changed_setting(undisturbed, tmp_path):
-    source, model = undisturbed[0] / "m.jsonl", build(tmp_path / "model", "parakeet")
+    source, model = undisturbed[0] / "m.jsonl", build_ctc(tmp_path / "model", "parakeet")
     interrupted(source, tmp_path / "o.jsonl", 1, model=model)
-    build(tmp_path / "model", "hubert")
+    build_ctc(tmp_path / "model", "hubert")
     with pytest.raises(Stop):
         aw.transcribe_files(source, tmp_path / "o.jsonl", model=model, on_transcript=stop_at(1))
     store = Store(tmp_path / "o.jsonl.unfinished")

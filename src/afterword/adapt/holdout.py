@@ -57,11 +57,8 @@ def split(
     if test is None:
         dev, test, note = _halved(dev, recording, dev_path)
         notes.append(note)
-    elif shared := shared_speakers(dev, test):
-        warnings.append(
-            f"Both the dev and the test set have the speakers {some(shared)}, "
-            "so the gain may not carry over to new speakers."
-        )
+    elif warning := speaker_warning(dev, "dev", test):
+        warnings.append(warning)
     if not (apart := apart_from(dev, test, recording)):
         cause = "holds only audio that is also in the test set. Leave out --test to have part of it held out"
         raise InputError(cause, dev_path)
@@ -72,8 +69,14 @@ def split(
     return Split(apart, list(test), notes, warnings)
 
 
-def shared_speakers(ours: Sequence[Utterance], theirs: Sequence[Utterance]) -> list[str]:
-    return sorted({u.speaker for u in ours if u.speaker} & {u.speaker for u in theirs if u.speaker})
+def speaker_warning(ours: Sequence[Utterance], name: str, test: Sequence[Utterance]) -> str | None:
+    """Say which of the test set's speakers are in the named set too, if any are."""
+    if not (shared := {u.speaker for u in ours if u.speaker} & {u.speaker for u in test if u.speaker}):
+        return None
+    return (
+        f"Both the {name} and the test set have the speakers {some(sorted(shared))}, "
+        "so the gain may not carry over to new speakers."
+    )
 
 
 def apart_from(

@@ -21,7 +21,7 @@ _BLANK_BIAS = 2.0  # most frames are blank, which CTC would otherwise spend its 
 
 def lacks_head(name: str) -> bool:
     config = load(transformers.AutoConfig, name)
-    if type(config) not in transformers.MODEL_FOR_CTC_MAPPING or not hasattr(config, "final_dropout"):
+    if not _takes_a_head(config):
         return False
     sized = {} if config.vocab_size else {"vocab_size": 1}
     return f"{HEAD}.weight" in load_weights(transformers.AutoModelForCTC, name, "auto", **sized)[1]
@@ -40,7 +40,7 @@ def alphabet_of(texts: Iterable[str], is_english: bool) -> list[str]:
 
 def write_with_head(name: str, alphabet: list[str], folder: Path) -> None:
     config = load(transformers.AutoConfig, name)
-    if type(config) not in transformers.MODEL_FOR_CTC_MAPPING or not hasattr(config, "final_dropout"):
+    if not _takes_a_head(config):
         raise InputError(
             f"is a {config.model_type} model. A new head is for wav2vec 2.0, HuBERT and their kin", name
         )
@@ -60,3 +60,8 @@ def write_with_head(name: str, alphabet: list[str], folder: Path) -> None:
         tokenizer = transformers.Wav2Vec2CTCTokenizer(str(vocabulary), bos_token=None, eos_token=None)
         for part in (network, load(transformers.AutoFeatureExtractor, name), tokenizer):
             part.save_pretrained(new)
+
+
+def _takes_a_head(config: transformers.PreTrainedConfig) -> bool:
+    """Of the CTC models, wav2vec 2.0 and its kin. Parakeet's config has no such dropout."""
+    return type(config) in transformers.MODEL_FOR_CTC_MAPPING and hasattr(config, "final_dropout")

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from afterword.adapt.holdout import Groups, Recording, apart_from, recordings, shared_speakers, split
-from afterword.errors import InputError, counted, some, warn
+from afterword.adapt.holdout import Groups, Recording, apart_from, recordings, speaker_warning, split
+from afterword.errors import InputError, counted, warn
 from afterword.formats.files import PathLike
 from afterword.lm.corpus import as_document, tokenize
 from afterword.lm.leaks import found_in
@@ -44,11 +44,8 @@ class Sets:
         return kept
 
     def check_speakers(self) -> None:
-        if shared := shared_speakers(self.train, self.test):
-            self.warn(
-                f"Both the training and the test set have the speakers {some(shared)}, "
-                "so the gain may not carry over to new speakers."
-            )
+        if warning := speaker_warning(self.train, "training", self.test):
+            self.warn(warning)
 
     def repeated(self, texts: Sequence[str]) -> list[bool]:
         """Say of each text whether it shares a sentence, or a long run of words, with the dev or test set."""

@@ -7,8 +7,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from afterword.adapt.job import Adaptation as Adaptation
     from afterword.adapt.job import adapt_model as adapt_model
+    from afterword.adapt.results import Adaptation as Adaptation
     from afterword.batch.job import transcribe_files as transcribe_files
     from afterword.combining.job import combine as combine
     from afterword.combining.job import combine_files as combine_files
@@ -76,7 +76,8 @@ if TYPE_CHECKING:
 __version__ = "0.8.0"
 
 _EXPORTS = {
-    "adapt.job": ("Adaptation", "adapt_model"),
+    "adapt.job": ("adapt_model",),
+    "adapt.results": ("Adaptation",),
     "batch.job": ("transcribe_files",),
     "combining.job": ("combine", "combine_files"),
     "confidence.calibration": ("Calibration",),
@@ -92,6 +93,7 @@ _EXPORTS = {
     "lm.reshaping": ("mix_lms", "prune_lm"),
     "recognizer": ("Recognizer",),
     "records": ("Evidence", "Hypothesis", "Partial", "Phrase", "Transcript", "Update", "Utterance", "Word"),
+    "report.listening": ("make_listening_test",),
     "report.page": ("write_report",),
     "rescoring.correction": ("Corrector",),
     "rescoring.job": ("rescore_files",),
@@ -102,7 +104,6 @@ _EXPORTS = {
     "scoring.results": ("DiarizationScore", "Score"),
     "search.decoder": ("CTCDecoder",),
     "search.pruning": ("Pruning",),
-    "report.listening": ("make_listening_test",),
     "training.job": ("finetune",),
     "training.pretraining": ("pretrain",),
     "training.results": ("Finetuning",),

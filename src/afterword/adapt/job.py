@@ -2,61 +2,34 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from afterword.adapt.holdout import Split, read_labelled, split
-from afterword.adapt.trial import Trial, Tuning
-from afterword.confidence.calibration import FEWEST_OF_EACH, CalibrationFit
+from afterword.adapt.results import Adaptation
+from afterword.adapt.trial import Trial
+from afterword.confidence.calibration import FEWEST_OF_EACH
 from afterword.errors import InputError, some, warn
 from afterword.formats.files import PathLike, as_paths
-from afterword.fusion.candidates import Candidates
 from afterword.fusion.phrase_forms import Phrases
-from afterword.fusion.weights import Weights
 from afterword.lm.corpus import read_corpus
 from afterword.lm.leaks import found_in
 from afterword.lm.model import NgramModel
 from afterword.lm.reshaping import mix_lms
 from afterword.lm.training import check_order
 from afterword.lm.units import Unit
-from afterword.metrics.changes import WordChange
-from afterword.metrics.false_alarms import FalseAlarms
 from afterword.models import model_name
 from afterword.progress import Progress
 from afterword.provenance import Provenance
 from afterword.recipe import Recipe, check_destination
 from afterword.recognizer import Recognizer, load_model
 from afterword.rescoring.naming import AnyLM, listed
-from afterword.scoring.comparison import Comparison
 from afterword.scoring.options import ScoringOptions
 from afterword.scoring.references import References
-from afterword.scoring.results import Score
 from afterword.scoring.scorer import Scorer
 from afterword.settings import load_lm, load_phrases, load_stage, load_vocabulary
 
 _SOURCE_ORDER = 2  # a model's own prior is weak, and a low order matches it best
-
-
-@dataclass(frozen=True)
-class Adaptation(Comparison[Score]):
-    """Unadapted against adapted, on audio that was not tuned on."""
-
-    recipe: str  # the folder
-    adapted: bool  # False if nothing helped, and the recipe is the model as it was
-    weights: Weights | None
-    tuning: Tuning
-    fixed: tuple[WordChange, ...]
-    broken: tuple[WordChange, ...]
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
-    failures: tuple[str, ...]  # audio that could not be read, which was left out
-    over_beam: Comparison[Score] | None = None  # against a plain beam search, unless the model is CTC
-    false_alarms: FalseAlarms | None = None  # if there are phrases
-    text_share: float | None = None  # the text's weight in its mixture with a given LM
-    rescoring_weights: Weights | None = None  # if the recipe has a second pass
-    calibration: CalibrationFit | None = None  # on dev; the adapted system's `confidence` is on test
-    candidates: Candidates | None = field(default=None, repr=False, compare=False)
-    provenance: Provenance = field(default=Provenance(), repr=False, compare=False)
 
 
 def adapt_model(
@@ -89,20 +62,8 @@ def adapt_model(
     if scoring.metric not in (None, "wer") or scoring.uem:
         raise InputError("adapt measures plain WER, over whole utterances")
     check_order(order)
-    given = (
-        model,
-        dev,
-        test,
-        lm,
-        phrases,
-        vocabulary,
-        neural_lm,
-        second_pass,
-        *texts,
-        *sources,
-        *listed(rescore_lm),
-    )
-    inputs = [Path(path) for path in given if isinstance(path, str | os.PathLike)]
+    given = [model, dev, test, lm, phrases, vocabulary, neural_lm, second_pass, *texts, *sources]
+    inputs = [Path(path) for path in (*given, *listed(rescore_lm)) if isinstance(path, str | os.PathLike)]
     check_destination(Path(output), inputs)
 
     # Everything that can be wrong with the inputs is found before the model listens.
@@ -134,13 +95,7 @@ def adapt_model(
         Scorer(References.of_utterances(utterances, chosen, Path(path)), chosen)
     text_share = None
     if texts:
-        progress.begin("Training the language model")
-        general = recipe.lm and recipe.lm.listable()
-        trained = _train(texts, order, general.unit if general else "word", sets)
-        if general:
-            progress.begin("Mixing the language models")
-            mixture = mix_lms([general, trained], dev=[each.text or "" for each in sets.dev])
-            trained, text_share = mixture.model, mixture.weights[1]
+        trained, text_share = _lm_with(texts, recipe.lm, order, sets, progress)
         recipe = replace(recipe, lm=trained)
     if sources:
         recipe = replace(recipe, source_lm=NgramModel.train_files(sources, _SOURCE_ORDER))
@@ -198,6 +153,20 @@ def adapt_model(
         warnings=tuple(sets.warnings),
         failures=tuple(trial.failures),
     )
+
+
+def _lm_with(
+    texts: Sequence[Path], given: NgramModel | None, order: int, sets: Split, progress: Progress
+) -> tuple[NgramModel, float | None]:
+    """Return the texts' model, or its mixture with a given one and its weight in that."""
+    progress.begin("Training the language model")
+    general = given and given.listable()
+    trained = _train(texts, order, general.unit if general else "word", sets)
+    if not general:
+        return trained, None
+    progress.begin("Mixing the language models")
+    mixture = mix_lms([general, trained], dev=[each.text or "" for each in sets.dev])
+    return mixture.model, mixture.weights[1]
 
 
 def _train(texts: Sequence[Path], order: int, unit: Unit, sets: Split) -> NgramModel:

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from afterword.adapt.results import Tuning
 from afterword.adapt.spool import Spool
 from afterword.confidence.calibration import CalibrationFit, spans_of
 from afterword.confidence.job import fit_on
@@ -33,14 +34,6 @@ from afterword.search.joining import NOTHING
 from afterword.search.risk import clearly_fewer
 
 _LEAST_EVIDENCE = 1.28  # standard errors of gain on dev; tuning finds less than this in pure noise
-
-
-@dataclass(frozen=True)
-class Tuning:
-    utterances: int
-    reference_words: int
-    unadapted_errors: int
-    adapted_errors: int  # flattered by tuning; only the test counts
 
 
 class Judgement(NamedTuple):
@@ -125,10 +118,8 @@ class Trial:
                 for each in found
             ]
         new, beam = _texts(found), _texts(default) if searched else None
-        scorer, gain = (
-            Scorer(References.of_utterances(heard, self._scoring, path), self._scoring),
-            self._scoring.gain,
-        )
+        scorer = Scorer(References.of_utterances(heard, self._scoring, path), self._scoring)
+        gain = self._scoring.gain
         before, after = scorer.score(System(greedy, "unadapted")), scorer.score(_system(found, "adapted"))
         over_beam = compare_scores([scorer.score(System(beam, "beam search")), after], gain) if beam else None
         changes = word_changes(before, after)

@@ -13,7 +13,7 @@ from afterword.report.wording import percent
 from afterword.scoring.results import headline
 
 if TYPE_CHECKING:
-    from afterword.adapt.job import Adaptation
+    from afterword.adapt.results import Adaptation
     from afterword.fusion.weights import Weights
     from afterword.rescoring.job import Rescoring
 

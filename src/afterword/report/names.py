@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+from afterword.evaluation.results import Evaluation
 from afterword.formats.short_names import short_names
 from afterword.scoring.comparison import Comparison
-
-if TYPE_CHECKING:
-    from afterword.evaluation.results import Evaluation
 
 Compared = TypeVar("Compared", bound=Comparison[Any])
 
@@ -22,7 +20,7 @@ def without_folders(comparison: Comparison[Any]) -> Comparison[Any]:
     return _renamed(comparison, dict(zip((each.name for each in systems), short, strict=True)))
 
 
-def without_owners(result: "Evaluation") -> "Evaluation":
+def without_owners(result: Evaluation) -> Evaluation:
     names = {each.name: each.name.rstrip("/").rpartition("/")[2] or each.name for each in result.systems}
     if len(set(names.values())) < len(names):
         return result

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jinja2
 
+from afterword.adapt.results import Adaptation
 from afterword.errors import InputError
+from afterword.evaluation.results import Evaluation
 from afterword.formats.files import PathLike, as_paths, check_output, files_in, writing
 from afterword.provenance import Provenance
-from afterword.report import jobs, plots, training
+from afterword.report import evaluations, jobs, plots, training
 from afterword.report.blocks import Block, Strong, cell_text
 from afterword.report.browser import packed_alignments
 from afterword.report.comparisons import verdict_in_a_sentence
@@ -22,13 +24,11 @@ from afterword.report.templates import assets, templates
 from afterword.scoring.comparison import Comparison
 from afterword.scoring.results import DiarizationScore, Score
 from afterword.text.markup import SKIPPED
+from afterword.training.results import Finetuning
 
 if TYPE_CHECKING:
-    from afterword.adapt.job import Adaptation
-    from afterword.evaluation.results import Evaluation
     from afterword.fusion.candidates import Candidates
     from afterword.rescoring.job import Rescoring
-    from afterword.training.results import Finetuning
 
 MOST_ROWS, MOST_CHARACTERS = 300, 300  # of a table, and of a cell
 
@@ -88,19 +88,20 @@ def is_report(path: Path) -> bool:
         return False
 
 
-def _contents(result: Any) -> _Contents:
-    """Jobs are told apart by their fields, as importing them would start Numba for a plain score."""
+def _contents(result: object) -> _Contents:
     if isinstance(result, Score | DiarizationScore):
         result = Comparison((result,), ())
-    if hasattr(result, "sets"):
+    if isinstance(result, Evaluation):
         return _of_evaluation(without_owners(result))
-    if hasattr(result, "recipe"):
+    if isinstance(result, Adaptation):
         return _of_adaptation(result)
-    if hasattr(result, "self_training"):
+    if isinstance(result, Finetuning):
         return _of_finetuning(result)
-    if hasattr(result, "transcripts") and hasattr(result, "comparison"):
-        return _of_rescoring(result)
     if not isinstance(result, Comparison):
+        from afterword.rescoring.job import Rescoring  # which starts Numba, as a plain score must not
+
+        if isinstance(result, Rescoring):
+            return _of_rescoring(result)
         raise InputError(f"there is no report for a {type(result).__name__}. Give a score, or a job's result")
     result = without_folders(result)
     lists = (listed_candidates(each) for each in reversed(result.systems) if isinstance(each, Score))
@@ -113,7 +114,7 @@ def _of_comparison(comparison: Comparison[Any], also_changed: Iterable[Block] = 
     return _Contents(verdict_in_a_sentence(comparison), sections, [("", comparison.systems)], list(cautions))
 
 
-def _of_adaptation(result: "Adaptation") -> _Contents:
+def _of_adaptation(result: Adaptation) -> _Contents:
     contents = _of_comparison(result, jobs.false_alarms(result))
     cautions = [*filter(None, jobs.over_beam(result)), *result.warnings, *contents.cautions]
     cautions += _left_out(result.failures)
@@ -124,7 +125,7 @@ def _of_adaptation(result: "Adaptation") -> _Contents:
     return contents._replace(sections=sections, cautions=cautions, candidates=result.candidates)
 
 
-def _of_finetuning(result: "Finetuning") -> _Contents:
+def _of_finetuning(result: Finetuning) -> _Contents:
     contents = _of_comparison(result)
     cautions = [*result.training.notes(), training.forgetting(result), *result.warnings, *contents.cautions]
     sections = contents.sections + filled(("Training", training.training(result)))
@@ -141,9 +142,7 @@ def _of_rescoring(result: "Rescoring") -> _Contents:
     )
 
 
-def _of_evaluation(result: "Evaluation") -> _Contents:
-    from afterword.report import evaluations
-
+def _of_evaluation(result: Evaluation) -> _Contents:
     leaks = [block.text for block in evaluations.contamination(result) if isinstance(block, Strong)]
     sets = [(each.name, each.systems) for each in result.sets]
     notes = [f"{name}: {note}" for name, systems in sets for note in systems[0].notes]

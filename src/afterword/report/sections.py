@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from afterword.errors import counted
+from afterword.evaluation.results import Evaluation
 from afterword.metrics.changes import changed_words
 from afterword.metrics.corpus import Alignments
-from afterword.report import comparisons, scores
+from afterword.report import comparisons, evaluations, scores
 from afterword.report.blocks import Beside, Block, Blocks, Spread
 from afterword.report.confidences import confidence_in_full
 from afterword.report.wording import measure, over
@@ -20,9 +21,6 @@ from afterword.scoring.results import Score
 from afterword.scoring.scorer import Scorer
 from afterword.stats.interval import choose_clusters
 from afterword.stats.resampling import resampled_ratios
-
-if TYPE_CHECKING:
-    from afterword.evaluation.results import Evaluation
 
 _WORDS_SHOWN = 15
 _SYSTEMS_IN_DETAIL = 6  # the first ones
@@ -47,9 +45,7 @@ def comparison_sections(comparison: Comparison[Any], also_changed: Iterable[Bloc
     )
 
 
-def evaluation_sections(result: "Evaluation") -> list[Section]:
-    from afterword.report import evaluations
-
+def evaluation_sections(result: Evaluation) -> list[Section]:
     sections = filled(
         ("Systems", evaluations.overview(result)),
         ("Differences", evaluations.differences(result)),

@@ -20,6 +20,7 @@ from tiny_models import build_any, build_encoder
 import afterword as aw
 from afterword.formats.manifest import read_manifest
 from afterword.models.families import load_model
+from afterword.progress import Progress
 from afterword.training import loop, objectives
 from afterword.training.examples import examples_of
 from afterword.training.folder import check_destination
@@ -28,6 +29,7 @@ from afterword.training.options import TrainingOptions
 from afterword.training.selection import Measures, Selection
 from afterword.training.spelling import Speller
 from afterword.training.weights import TrainedWeights
+from afterword.training.work import working_towards
 
 pytestmark = pytest.mark.usefixtures("all_is_speech")
 
@@ -231,6 +233,13 @@ def test_a_frozen_encoder_hears_each_clip_once(tmp_path, finetune, last_wins, mo
     )
     finetune(build_any(tmp_path, "whisper"))
     assert len(heard) == 12
+
+
+def test_no_model_is_loaded_for_transcripts_that_are_stored(tmp_path, tones, model):
+    utterances, recognizer = read_manifest(tones("test", 2)), aw.Recognizer.load("scripted")
+    with working_towards(tmp_path / "out") as work:
+        first = work.transcribe(lambda: recognizer, "same", utterances, "", Progress())
+        assert work.transcribe(pytest.fail, "same", utterances, "", Progress()) == first
 
 
 class Scalar:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import InputError
-from afterword.formats.files import check_replaceable, writing_folder
+from afterword.formats.files import PathLike, check_replaceable, writing_folder
 from afterword.formats.stored import save_json, stored_json
+from afterword.recipe import Recipe
 from afterword.training.results import Run
 
 FORMAT_VERSION = 1
@@ -23,6 +24,12 @@ def check_destination(folder: Path, inputs: Iterable[Path]) -> None:
         with stored_json(folder / RECORD, FORMAT_VERSION, "a record of training", "finetune") as stored:
             own = [folder / name for name in (RECORD, *stored["files"])]
     check_replaceable(folder, own, inputs, "fine-tuned model")
+
+
+def check_trainable(model: PathLike) -> None:
+    if Recipe.is_at(Path(model)):
+        cause = f"is a recipe. Train its model, {Recipe.load(Path(model)).model}, and run adapt on the result"
+        raise InputError(cause, model)
 
 
 def save_model(network: Any, parts_from: str, start: str, run: Run, folder: Path) -> None:

@@ -79,10 +79,8 @@ class ExpectedErrors(Likelihood):
             scored = [own | {each.text: each.tokens} for own, each in zip(lists, examples, strict=True)]
             flat = self._learner.log_likelihoods(heard, [list(own.values()) for own in scored])
             scores = pad_sequence(list(torch.split(flat, list(map(len, scored)))), True, -torch.inf)
-            counter, errors = (
-                ErrorCounter([each.text for each in examples], self._tokenizer),
-                torch.zeros(scores.shape),
-            )
+            counter = ErrorCounter([each.text for each in examples], self._tokenizer)
+            errors = torch.zeros(scores.shape)
             for i, own in enumerate(lists):
                 errors[i, : len(own)] = torch.tensor(counter.of([(i, text) for text in own]))
             listed = torch.arange(scores.shape[1]) < torch.tensor(list(map(len, lists)))[:, None]

@@ -18,8 +18,7 @@ from afterword.records import Utterance
 from afterword.scoring.options import ScoringOptions
 from afterword.stats.interval import choose_clusters
 from afterword.stats.paired import Tally, judge
-from afterword.training.folder import check_destination, save_model
-from afterword.training.job import check_trainable
+from afterword.training.folder import check_destination, check_trainable, save_model
 from afterword.training.options import TrainingOptions
 from afterword.training.results import Pretraining
 from afterword.training.sets import divide, joined

@@ -22,9 +22,8 @@ class Selection:
     must_change: bool  # the starting model is of no use, as with a new head
     checks: list[Check] = field(default_factory=list)
     texts: list[list[str]] = field(default_factory=list)  # of the general set, at each check
-    snapshots: dict[int, Snapshot] = field(
-        default_factory=dict
-    )  # of the first check, the leader and the best
+    # Of the first check, the leader and the best:
+    snapshots: dict[int, Snapshot] = field(default_factory=dict)
 
     @property
     def best(self) -> int:

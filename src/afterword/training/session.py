@@ -5,6 +5,7 @@ import gc
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -28,11 +29,13 @@ from afterword.training import heads
 from afterword.training.clips import Audit, read_clips
 from afterword.training.examples import Example, examples_of
 from afterword.training.folder import save_model
+from afterword.training.learners.base import Learner
 from afterword.training.learners.families import learner_for
 from afterword.training.loop import Trainer, accelerator_for, seeded
 from afterword.training.objectives import ExpectedErrors, Likelihood
 from afterword.training.options import TrainingOptions
 from afterword.training.results import Run
+from afterword.training.scorers import Scorers
 from afterword.training.selection import Measures
 from afterword.training.sets import Sets, is_synthetic
 from afterword.training.spelling import Speller
@@ -70,8 +73,9 @@ class Session:
     def add_speech(self, sentences: list[str], voices: list[str], audit: Audit) -> int:
         """Return how many of the training utterances are now synthetic."""
         sets = self._sets
-        new = [text for text, again in zip(sentences, sets.repeated(sentences), strict=True) if not again]
-        again = sets.repeated([each.text or "" for each in sets.train])
+        repeated = sets.repeated([*sentences, *(each.text or "" for each in sets.train)])
+        new = [text for text, is_held in zip(sentences, repeated, strict=False) if not is_held]
+        again = repeated[len(sentences) :]
         kept = [
             each
             for each, is_held in zip(sets.train, again, strict=True)
@@ -123,41 +127,25 @@ class Session:
         return result
 
     def train(
-        self, dev: Scorer, general: Scorer | None, new_head: bool, as_written: bool, output: Path
+        self, scorers: Scorers, new_head: bool, as_written: bool, output: Path
     ) -> tuple[Run, tuple[list[str], list[str]]]:
         """Write the model. Also return the general set's transcripts, before and after."""
         options, sets, progress = self._options, self._sets, self._progress
         new_head = new_head or self._is_headless
         progress.begin("Loading the model")
         gc.collect()  # any teacher
-        start = self._with_new_head(dev.options.language) if new_head else self._name
-        with seeded(options.seed):
-            model = load_model(start, self._device, torch.float32)
-        learner, accelerator = learner_for(model, options.encoder), accelerator_for(model.device)
-        self._encoder_is_frozen = not learner.trains_encoder
-        if self._encoder_is_frozen and not isinstance(model, CTCModel):
-            self._work.keep_frames(model, self._identity, accelerator.autocast)
-        recognizer, speller = self._recognizer(model), Speller(model)
+        start = self._with_new_head(scorers.dev.options.language) if new_head else self._name
+        learner, accelerator = self._learner(start)
+        recognizer, speller = self._recognizer(learner.model), Speller(learner.model)
         recognizer.check_languages([*sets.dev, *sets.test, *sets.general])
         examples = self._examples(recognizer, speller, as_written or new_head)
         with seeded(options.seed):
-            weights = TrainedWeights(model.network, options, learner.trains_encoder, new_head)
+            weights = TrainedWeights(learner.model.network, options, learner.trains_encoder, new_head)
         losses = Likelihood(learner, examples)
         if options.objective == "mwer":
-            losses = ExpectedErrors(learner, examples, speller, dev.tokenizer, options.nbest)
-
-        def measure() -> Measures:
-            learner.refresh()
-            found = [each.text for each in transcripts_of(recognizer, [*sets.dev, *sets.general], progress)]
-            ours, theirs = found[: len(sets.dev)], found[len(sets.dev) :]
-            return Measures(
-                dev.score(System(ours)).wer, general.score(System(theirs)).wer if general else None, theirs
-            )
-
-        trained = [(key_of(each.utterance, None).hex(), each.tokens, each.language) for each in examples]
-        watched = [(key_of(each, None).hex(), each.text) for each in (*sets.dev, *sets.general)]
-        counting = dev.tokenizer.normalizer.name, dev.tokenizer.unit, dev.texts, len(sets.dev)
-        checkpoint = self._work.path("checkpoint", self._identity, start, options, trained, watched, counting)
+            losses = ExpectedErrors(learner, examples, speller, scorers.dev.tokenizer, options.nbest)
+        measure = functools.partial(self._measure, learner, recognizer, scorers)
+        checkpoint = self._checkpoint(start, examples, scorers.dev)
         trainer = Trainer(weights, losses, measure, len(examples), options, accelerator, checkpoint, progress)
         run = trainer.run()
         if losses.unfit:
@@ -176,18 +164,46 @@ class Session:
         before = self._transcribe(self._name, self._sets.test, "test set")
         return before, self._transcribe(str(output), self._sets.test, "test set") if changed else before
 
+    def _learner(self, start: str) -> tuple[Learner[Any], Any]:
+        """Also return its accelerator."""
+        with seeded(self._options.seed):
+            model = load_model(start, self._device, torch.float32)
+        learner, accelerator = learner_for(model, self._options.encoder), accelerator_for(model.device)
+        self._encoder_is_frozen = not learner.trains_encoder
+        if self._encoder_is_frozen and not isinstance(model, CTCModel):
+            self._work.keep_frames(model, self._identity, accelerator.autocast)
+        return learner, accelerator
+
+    def _measure(self, learner: Learner[Any], recognizer: Recognizer, scorers: Scorers) -> Measures:
+        sets = self._sets
+        learner.refresh()
+        found = [each.text for each in transcripts_of(recognizer, [*sets.dev, *sets.general], self._progress)]
+        dev, general = found[: len(sets.dev)], found[len(sets.dev) :]
+        general_wer = scorers.general.score(System(general)).wer if scorers.general else None
+        return Measures(scorers.dev.score(System(dev)).wer, general_wer, general)
+
+    def _checkpoint(self, start: str, examples: Sequence[Example], dev: Scorer) -> Path:
+        sets = self._sets
+        trained = [(key_of(each.utterance, None).hex(), each.tokens, each.language) for each in examples]
+        watched = [(key_of(each, None).hex(), each.text) for each in (*sets.dev, *sets.general)]
+        counting = dev.tokenizer.normalizer.name, dev.tokenizer.unit, dev.texts, len(sets.dev)
+        return self._work.path("checkpoint", self._identity, start, self._options, trained, watched, counting)
+
     def _transcribe(self, name: str, utterances: Sequence[Utterance], kind: str) -> list[str]:
         is_start = name == self._name
-        if not utterances or (is_start and self._is_headless):
+        if is_start and self._is_headless:
             return [""] * len(utterances)
-        gc.collect()  # the model before this one
-        model = load_model(name, self._device)
-        if self._encoder_is_frozen and not isinstance(model, CTCModel):
-            self._work.keep_frames(model, self._identity)
+
+        def load() -> Recognizer:
+            gc.collect()  # the model before this one
+            model = load_model(name, self._device)
+            if self._encoder_is_frozen and not isinstance(model, CTCModel):
+                self._work.keep_frames(model, self._identity)
+            return self._recognizer(model)
+
         task = f"Transcribing the {kind} with the {'starting' if is_start else 'fine-tuned'} model"
         identity = self._identity if is_start else self._trained
-        found = self._work.transcribe(self._recognizer(model), identity, utterances, task, self._progress)
-        return [each.text for each in found]
+        return [each.text for each in self._work.transcribe(load, identity, utterances, task, self._progress)]
 
     def _recognizer(self, model: Model, beam: int | None = None) -> Recognizer:
         return Recognizer(model, Recipe(model.name), self._language, beam)
@@ -216,7 +232,7 @@ class Session:
             task, identity = "Taking capitals and punctuation from the model", (self._identity, "greedy")
             return [
                 each.text
-                for each in self._work.transcribe(greedy(), identity, utterances, task, self._progress)
+                for each in self._work.transcribe(greedy, identity, utterances, task, self._progress)
             ]
 
         languages = self._languages(recognizer)

@@ -60,7 +60,7 @@ def self_labelled(
     # Not the calibration itself, whose last digits change with the number of threads.
     fitted_on = [key_of(each, None).hex() for each in dev], scorer.texts, score.normalizer, score.unit
     found = work.transcribe(
-        teacher, (identity, fitted_on), pieces, "Transcribing the unlabelled audio", progress
+        lambda: teacher, (identity, fitted_on), pieces, "Transcribing the unlabelled audio", progress
     )
     kept = [
         replace(piece, text=text)

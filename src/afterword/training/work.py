@@ -67,7 +67,7 @@ class Work:
 
     def transcribe(
         self,
-        recognizer: "Recognizer",
+        load: Callable[[], "Recognizer"],
         identity: object,
         utterances: Sequence[Utterance],
         task: str,
@@ -77,11 +77,12 @@ class Work:
         keys = [key_of(each, (__version__, identity)) for each in utterances]
         found = {key: Written(*json.loads(row.data)) for key in keys if (row := self._store.get(key))}
         if new := [(key, each) for key, each in zip(keys, utterances, strict=True) if key not in found]:
+            recognizer = load()
             progress.begin_counting(task, len(new), "utterance")
-        for part in (dict(new[each]) for each in slices(len(new), _AT_ONCE)):
-            found |= zip(part, map(written, transcripts_of(recognizer, list(part.values()))), strict=True)
-            self._store.put((key, Stored(json.dumps(found[key]).encode(), False)) for key in part)
-            progress.advance(len(part))
+            for part in (dict(new[each]) for each in slices(len(new), _AT_ONCE)):
+                found |= zip(part, map(written, transcripts_of(recognizer, list(part.values()))), strict=True)
+                self._store.put((key, Stored(json.dumps(found[key]).encode(), False)) for key in part)
+                progress.advance(len(part))
         return [found[key] for key in keys]
 
 

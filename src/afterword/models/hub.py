@@ -51,6 +51,7 @@ def revision(name: str, cached: bool = False) -> object:
         return [(file.name, stamp(file)) for file in model_files(Path(name))]
     with needs_extra("models"):
         import huggingface_hub
+    _bound_timeout()
     cached = cached or huggingface_hub.is_offline_mode()
     # The two ways of transformers, in its order: a mirror may serve files only.
     with contextlib.suppress(Exception):

@@ -10,6 +10,7 @@ from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
 from afterword.errors import InputError, warn
 from afterword.models import DEFAULT_MODEL
+from afterword.models.hub import hub_file
 from afterword.text.normalizers import is_english
 from afterword.text.steps import word_set
 
@@ -59,11 +60,7 @@ class Languages:
 def _stated_languages(model: str) -> Sequence[str]:
     """Return the languages on a model's card, or none if it does not list them all in two-letter codes."""
     with contextlib.suppress(Exception):  # no card, no network and bad YAML all raise their own kinds
-        path = (
-            Path(model, "README.md")
-            if Path(model).is_dir()
-            else huggingface_hub.hf_hub_download(model, "README.md")
-        )
+        path = Path(model, "README.md") if Path(model).is_dir() else hub_file(model, "README.md")
         listed = (huggingface_hub.metadata_load(path) or {})["language"]
         codes = [code_of(each) for each in ([listed] if isinstance(listed, str) else listed)]
         if all(len(code) == 2 for code in codes):

@@ -38,10 +38,8 @@ class Resemblyzer:
         self._window = torch.hann_window(_FRAME, device=self._device)
 
     def embed(self, clips: Sequence[Samples]) -> Vectors:
-        vectors, size = (
-            np.zeros((len(clips), _WIDTH), np.float32),
-            _BATCH.get(self._device.type, _BATCH["cpu"]),
-        )
+        vectors = np.zeros((len(clips), _WIDTH), np.float32)
+        size = _BATCH.get(self._device.type, _BATCH["cpu"])
         order = np.argsort([-len(clip) for clip in clips], kind="stable")
         for rows in (order[part] for part in slices(len(clips), size)):
             vectors[rows] = self._embed_batch([clips[i] for i in rows])

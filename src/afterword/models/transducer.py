@@ -35,9 +35,7 @@ class TransducerModel(EncoderModel):
         self.frame_seconds = self._features.hop_length * config.encoder_config.subsampling_factor / self.rate
         # It cannot be told the language, and may take accented English for Russian. So Cyrillic can go.
         not_latin = [i for i, label in enumerate(self.labels) if _NOT_LATIN.search(label)]
-        self.suppressed = torch.zeros(
-            2, len(self.labels), device=self.device
-        )  # for any language, for a Latin one
+        self.suppressed = torch.zeros(2, len(self.labels), device=self.device)  # any language; a Latin one
         self.suppressed[1, not_latin] = -torch.inf
         self.has_other_scripts = bool(not_latin)
         self.transduction = Transduction(durations, int(config.max_symbols_per_step))

@@ -166,7 +166,7 @@ def _plan(
 
 
 def _make(clip: _Clip, folder: Path) -> tuple[dict[str, Any], bool]:
-    """A clip is named by all that goes into it, so a rerun keeps it and overwrites nothing."""
+    """A clip is named by what goes into it, so a rerun keeps it. Return its row, and whether it was kept."""
     from afterword.audio.reading import duration
 
     voice, text, added = clip.voice, clip.source.text, clip.condition and clip.condition.file
@@ -183,13 +183,14 @@ def _make(clip: _Clip, folder: Path) -> tuple[dict[str, Any], bool]:
     audio = (
         f"audio/{clip.id.rpartition('-')[0]}-{hashlib.sha256(repr(made_of).encode()).hexdigest()[:16]}.wav"
     )
-    if not (old := os.path.isfile(folder / audio)):
-        _write(say(voice, text, clip.speed), clip, folder / audio)
+    speech = None if os.path.isfile(folder / audio) else say(voice, text, clip.speed)
+    if speech:
+        _write(speech, clip, folder / audio)
     row = {
         "id": clip.id,
         "audio": audio,
         "text": text,
-        "spoken": spoken_form(text, voice.language),
+        "spoken": speech.spoken if speech else spoken_form(text, voice.language),
         "speaker": voice.name,
         "language": voice.language,
         "duration": round(duration(folder / audio, None, None), 3),
@@ -197,7 +198,8 @@ def _make(clip: _Clip, folder: Path) -> tuple[dict[str, Any], bool]:
         **({"condition": clip.condition_name} if clip.condition else {}),
         "synthetic": True,
     }
-    return row | {name: x for name, x in clip.source.columns.items() if column_key(name) not in row}, old
+    passed_on = {name: x for name, x in clip.source.columns.items() if column_key(name) not in row}
+    return row | passed_on, not speech
 
 
 def _write(speech: Speech, clip: _Clip, path: Path) -> None:

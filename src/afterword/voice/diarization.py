@@ -28,9 +28,8 @@ from afterword.voice.matching import Matcher
 from afterword.voice.prints import VoicePrints
 from afterword.voice.speakers import IDENTIFY_FALSE_ACCEPT, as_prints, encoder_of
 
-Windows = NDArray[
-    np.float64
-]  # [windows, 3]: where each one's share of the speech starts and ends; its length
+# [windows, 3]: where each one's share of the speech starts and ends, and its length
+Windows = NDArray[np.float64]
 
 _WINDOW_SECONDS, _HOP_SECONDS = 1.6, 0.8
 _SHORTEST_PAUSE, _SHORTEST_SPEECH, _MARGIN = 6, 5, 2  # in the detector's frames

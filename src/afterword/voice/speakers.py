@@ -105,10 +105,8 @@ def verify(
         known.check_name(claim)
 
     def judged() -> Iterator[Verification]:
-        heard, places = (
-            embeddings(encoder_of(known, model, device), sources, progress),
-            rows_by(matcher.names),
-        )
+        heard = embeddings(encoder_of(known, model, device), sources, progress)
+        places = rows_by(matcher.names)
         for (utterance, _, parts, error), claim in zip(heard, claims, strict=True):
             least = round(float(matcher.thresholds[places[claim][0]]), 4)
             score = None if parts is None else round(float(matcher.scores(parts)[places[claim][0]]), 4)

@@ -53,10 +53,8 @@ def speak(
 
 
 def say(voice: "Voice", text: str, speed: float) -> Speech:
-    spoken, margin = (
-        spoken_form(text, voice.language),
-        np.zeros(round(_MARGIN_SECONDS * voice.rate), np.float32),
-    )
+    spoken = spoken_form(text, voice.language)
+    margin = np.zeros(round(_MARGIN_SECONDS * voice.rate), np.float32)
     if not (parts := list(voice.say(spoken, speed))):
         raise InputError(f"finds nothing to say in {some([text])}", voice.name)
     return Speech(spoken, np.concatenate([margin, *parts, margin]), voice.rate)

@@ -92,10 +92,8 @@ def score_trials(
     usable = np.array([each.vector is not None for each in heard])
     pairs = pairs.take(usable[pairs.first] & usable[pairs.second])
     _check(pairs, trials)
-    vectors, rows = (
-        np.array([each.vector for each in heard if each.vector is not None]),
-        np.cumsum(usable) - 1,
-    )
+    vectors = np.array([each.vector for each in heard if each.vector is not None])
+    rows = np.cumsum(usable) - 1
     scores = np.concatenate(
         [
             np.einsum("ij,ij->i", vectors[rows[pairs.first[part]]], vectors[rows[pairs.second[part]]])

@@ -44,12 +44,5 @@ def round_trip(
     speakers = [item[0].speaker for item in items]
     if len(rows) > 1:
         return compare(references, *texts, names=list(rows), speakers=speakers, language=language, **options)
-    return Comparison(
-        (
-            replace(
-                score(references, texts[0], speakers=speakers, language=language, **options),
-                name=next(iter(rows)),
-            ),
-        ),
-        (),
-    )
+    only = score(references, texts[0], speakers=speakers, language=language, **options)
+    return Comparison((replace(only, name=next(iter(rows))),), ())

@@ -68,11 +68,9 @@ class WakeClassifier:
     @classmethod
     def load(cls, path: PathLike) -> Self:
         with stored_json(path, FORMAT_VERSION, "a wake-word classifier", "wake-train") as stored:
-            phrase, seconds, checksum = (
-                str(stored["phrase"]),
-                float(stored["seconds"]),
-                stored["encoder_checksum"],
-            )
+            phrase = str(stored["phrase"])
+            seconds = float(stored["seconds"])
+            checksum = stored["encoder_checksum"]
             network = Network(seconds)
             for name, values in network.state_dict().items():
                 values.copy_(torch.from_numpy(unpacked(stored["weights"][name]).reshape(values.shape)))

@@ -16,10 +16,8 @@ SCENES, STEPS = 600, 800  # of the phrase; of the optimizer
 _KEPT_SECONDS = 1_200  # of the negatives' samples, to mix into scenes
 _POSITIVES, _NEGATIVES, _HARD = 12, 12, 8  # in a batch
 _HARDEST, _MINING_STEPS = 100, 100
-_PEAK_FRAMES, _EARLY_FRAMES = (
-    (-1, 4),
-    -6,
-)  # from the phrase's end: where it must fire, and up to where it must not
+# From the phrase's end: where it must fire, and up to where it must not.
+_PEAK_FRAMES, _EARLY_FRAMES = (-1, 4), -6
 
 
 class Lessons:

@@ -1,12 +1,13 @@
 """Training a wake-word classifier."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from afterword.audio.condition_names import as_items
 from afterword.errors import InputError, needs_extra
 from afterword.formats.files import PathLike, check_output
 from afterword.progress import Progress
@@ -27,14 +28,14 @@ def train_wake_word(
     *,
     negatives: Audio,
     examples: Audio = (),
-    voices: Sequence[str] | None = None,
+    voices: str | Iterable[str] = (),
     sounds_like: Sequence[str] = (),
     progress: Progress | None = None,
 ) -> "WakeClassifier":
     """Learn a phrase from recorded `examples`, or from `voices`, or both. `negatives` are other speech."""
     check_phrase(phrase)
     given, others, progress = as_sources(examples), as_sources(negatives), progress or Progress()
-    voices = [voices] if isinstance(voices, str) else voices or (() if len(given) else USUAL_VOICES)
+    voices = as_items(voices or ()) or (() if len(given) else USUAL_VOICES)
     if not voices and len(given) < FEWEST_EXAMPLES:
         raise InputError(f"give at least {FEWEST_EXAMPLES} examples, or add a --voice")
     if output is not None:

@@ -66,10 +66,8 @@ class TypedPhrase:
         self, frames: Emissions, start: float, least: float, cut_start: bool, cut_end: bool
     ) -> list[Spot]:
         """Search a window. What lies beside a cut is left to the neighbouring one."""
-        first, last = (
-            cut_start * _CUT_START,
-            len(frames) * self._frame_seconds - _CUT_END if cut_end else math.inf,
-        )
+        first = cut_start * _CUT_START
+        last = len(frames) * self._frame_seconds - _CUT_END if cut_end else math.inf
         return [
             Spot(start + each.start, start + each.end, each.score)
             for each in self._search.spots(frames, least)

@@ -149,7 +149,7 @@ def test_a_system_that_lacks_an_utterance_has_no_vote_on_it(run, write):
     assert "has no vote" in outcome.err
     assert (
         "2 to 50 systems" in run("combine", files[0]).err
-        and "3 weights" in run("combine", *files, "--weights", 1, 2).err
+        and "3 weights" in run("combine", *files, "--weights", "1,2").err
     )
     assert "never overwritten" in run("combine", *files, "-o", files[2]).err
 

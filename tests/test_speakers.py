@@ -85,6 +85,8 @@ def test_enroll_verify_identify_and_remove(run, voice, tmp_path):
     assert [row["speaker"] for row in rows(found)] == ["007", "Ann Lee", "unknown", "unknown"]
     assert found.status == 1 and "gone.wav" in found.err
     assert aw.identify(tests[2], "p.json", false_accept=1)[0].speaker != "unknown"
+    named = run("speaker", "identify", tests[2], "--prints", "p.json", "--false-accept", "100%")
+    assert rows(named)[0]["speaker"] != "unknown"
     assert "Give --name" in run("speaker", "verify", tests[0], "--prints", "p.json").err
     run("speaker", "remove", "007", "--prints", "p.json")
     assert aw.identify(tests[0], "p.json")[0].speaker == "unknown"

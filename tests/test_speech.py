@@ -150,6 +150,19 @@ def test_folders_from_speak_are_systems_and_raters_get_whole_items(hum):
     assert (made.systems, made.trials, made.per_rater, made.raters_needed) == (("a", "b", "c"), 9, 6, 7)
 
 
+def test_listen_make_prints_its_figures_as_json(run, systems):
+    made = run("listen", "make", *systems, "-o", "test", "--json").json
+    assert (made["systems"], made["trials"], made["key"]) == (list(systems), 6, "test.key.json")
+
+
+def test_listen_check_has_the_gate_of_compare(run, model, manifest):
+    first, second = manifest("a", range(8)), manifest("b", range(8))
+    outcome = run(
+        "listen", "check", first, second, "--model", "m", "--fail-if-worse", "--gain", "1%", "--json"
+    )
+    assert outcome.status == 0 and outcome.json["pairs"][0]["verdict"] == "undecided"
+
+
 def test_a_test_is_blind(run, systems):
     assert run("listen", "make", *systems, "-o", "test", "--question", "</script><b>Clear?").status == 0
     files = [path for path in Path("test").rglob("*") if path.is_file()]

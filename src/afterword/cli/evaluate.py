@@ -13,14 +13,11 @@ from afterword.cli.terminal import ProgressBar, note
 
 @options.with_groups
 def evaluate(
-    manifests: Annotated[list[Path], Argument(help="Test sets of labelled audio.", metavar="MANIFEST...")],
+    manifests: Annotated[list[Path], Argument(help="Test sets of labelled audio.", metavar="MANIFEST")],
     *,
     model: Annotated[
         list[str],
-        Option(
-            help="A recipe folder, or a model's hub name or folder. The first is the baseline.",
-            metavar="NAME",
-        ),
+        Option(help=f"{options.RECOGNIZER_HELP} May be repeated; the first is the baseline.", metavar="NAME"),
     ],
     conditions: options.ConditionOptions,
     in_distribution: Annotated[
@@ -32,7 +29,8 @@ def evaluate(
         Option("--training-text", "--text", help="Look for test sentences in this text.", metavar="FILE..."),
     ] = None,
     output: Annotated[
-        Path, Option("--output", "-o", help="Keeps the transcripts, for reuse too.", metavar="FOLDER")
+        Path,
+        Option("--output", "-o", help="The folder for results and reusable transcripts.", metavar="FOLDER"),
     ] = Path("afterword-evaluation"),
     scheduler: options.Scheduler = None,
     recognizer: options.RecognizerOptions,

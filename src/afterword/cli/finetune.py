@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 from afterword.cli import options
-from afterword.cli.presenting import check_gates, check_report, present, reported, show
-from afterword.cli.scoring_options import PairOptions, ReportOptions, WordOptions, parse_rate, scoring_options
+from afterword.cli.presenting import check_gates, check_outside, check_report, present, reported, show
+from afterword.cli.scoring_options import PairOptions, ReportOptions, WordOptions, scoring_options
 from afterword.cli.terminal import ProgressBar
 from afterword.errors import InputError
 from afterword.training.options import MIN_CONFIDENCE, TrainingOptions
@@ -19,7 +19,8 @@ class DataOptions:
     """What gives a recognizer its labels."""
 
     teacher: Annotated[
-        str | None, Option(help="The model or recipe that transcribes it. Default: --model.", metavar="NAME")
+        str | None,
+        Option(help="The model or recipe that transcribes --unlabelled. Default: --model.", metavar="NAME"),
     ] = None
     min_confidence: Annotated[
         float, Option(help="Keep transcripts whose calibrated confidence is this high.", metavar="P")
@@ -46,43 +47,54 @@ class LoopOptions:
     objective: Annotated[
         str, Option(help="likelihood, mwer, or contrastive to go on pretraining wav2vec 2.0.", metavar="NAME")
     ] = TrainingOptions.objective
-    epochs: Annotated[int | None, Option(help="Default: by the amount of data.", metavar="N")] = None
-    learning_rate: Annotated[float | None, Option(help="Default: by what is trained.", metavar="X")] = None
+    epochs: Annotated[
+        int | None, Option(help="Passes over the data. Default: by its amount.", metavar="N")
+    ] = None
+    learning_rate: Annotated[
+        float | None, Option(help="The peak rate. Default: by what is trained.", metavar="X")
+    ] = None
     batch_size: Annotated[int, Option(help="Utterances a step.", metavar="N")] = TrainingOptions.batch_size
-    rank: Annotated[int, Option(help="Of the low-rank adapters.", metavar="N")] = TrainingOptions.rank
+    rank: Annotated[int, Option(help="The size of the low-rank adapters.", metavar="N")] = (
+        TrainingOptions.rank
+    )
     full: Annotated[bool, Option("--full", help="Train the weights themselves, without adapters.")] = False
     encoder: Annotated[
         bool | None,
         Option(
-            "--train-encoder/--freeze-encoder", help="Default: frozen in attention models, such as Whisper."
+            "--train-encoder/--freeze-encoder",
+            help="Whether the encoder is trained. Default: not in attention models, such as Whisper.",
         ),
     ] = None
     nbest: Annotated[int, Option(help="Hypotheses in a list, for mwer.", metavar="N")] = TrainingOptions.nbest
     max_forgetting: Annotated[
         float,
         Option(
-            parser=parse_rate,
-            help="By how much of themselves the errors on --general may rise.",
+            parser=options.parse_rate,
+            help="The relative rise in errors that --general may show.",
             metavar="RATE",
         ),
     ] = TrainingOptions.max_forgetting
-    seed: Annotated[int, Option(metavar="N")] = TrainingOptions.seed
+    seed: Annotated[
+        int, Option(help="For the order of examples and all else that is random.", metavar="N")
+    ] = TrainingOptions.seed
 
 
 @options.with_groups
 def finetune(
     *,
-    model: Annotated[str, Option(help="A model's hub name or folder.", metavar="NAME")],
+    model: options.StartingModel,
     output: Annotated[Path, Option("--output", "-o", help="The model folder to write.", metavar="FOLDER")],
     train: Annotated[
         list[Path] | None, Option(help="Labelled audio to train on.", metavar="MANIFEST...")
     ] = None,
     dev: Annotated[
-        Path | None, Option(help="Chooses the checkpoint. Default: held out of --train.", metavar="MANIFEST")
+        Path | None,
+        Option(
+            help="Labelled audio to choose the checkpoint by. Default: held out of --train.",
+            metavar="MANIFEST",
+        ),
     ] = None,
-    test: Annotated[
-        Path | None, Option(help="Labelled audio to judge on. Default: half of --dev.", metavar="MANIFEST")
-    ] = None,
+    test: options.TestSet = None,
     general: Annotated[
         Path | None,
         Option(help="Labelled audio from outside the domain, to limit forgetting.", metavar="MANIFEST"),
@@ -120,10 +132,7 @@ def finetune(
             )
         show(encoder, shown.as_json, pretraining_in_full)
         raise Exit(int(bool(encoder.failures) or (pairs.fail_if_worse and encoder.verdict == "worse")))
-    if shown.report and shown.report.resolve().is_relative_to(output.resolve()):
-        raise InputError(
-            "would put the test set's transcripts into the model. Write it elsewhere", shown.report
-        )
+    check_outside(shown.report, output, "model")
     check_report(shown.report, [dev, test, general, *(train or ()), *(data.text or ())])
     with ProgressBar() as progress:
         result = job.finetune(

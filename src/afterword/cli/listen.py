@@ -1,5 +1,6 @@
 """`listen`."""
 
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ from typer import Argument, Option, Typer
 from afterword.cli import options
 from afterword.cli.presenting import check_gates, check_report, present, reported, show
 from afterword.cli.scoring_options import PairOptions, ReportOptions
-from afterword.cli.terminal import ProgressBar, note
+from afterword.cli.terminal import ProgressBar, note, print_json
 from afterword.errors import InputError, counted
 from afterword.models import DEFAULT_MODEL
 
@@ -18,21 +19,27 @@ app = Typer(
     help="Judge audio: blind MOS and AB tests, and round-trip WER.",
 )
 
-_By = Annotated[str | None, Option(help="Take a system for each value, as of speaker.", metavar="COLUMN")]
+_BY = Option(help="Take each value of a column, such as speaker, as a system.", metavar="COLUMN")
+
+
+@dataclass(frozen=True)
+class _CheckOptions(ReportOptions):
+    by: Annotated[list[str] | None, _BY] = None
 
 
 @app.command()
 def make(
     systems: Annotated[
-        list[Path], Argument(help="A folder or a manifest for each system.", metavar="SYSTEM...")
+        list[Path], Argument(help="A folder or a manifest for each system.", metavar="SYSTEM")
     ],
     output: Annotated[Path, Option("--output", "-o", help="The folder to give to raters.", metavar="FOLDER")],
     test: Annotated[
         str, Option(help="Ratings from 1 to 5, or choices between two.", metavar="mos|ab")
     ] = "mos",
-    by: _By = None,
+    by: Annotated[str | None, _BY] = None,
     question: Annotated[str | None, Option(help="What raters are asked.", metavar="TEXT")] = None,
     per_rater: Annotated[int | None, Option(help="Trials for each rater. Default: all.", metavar="N")] = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Make a blind, shuffled test as a static page."""
     from afterword.report.listening import make_listening_test
@@ -44,13 +51,15 @@ def make(
     note(f"{made.page} has {counted(made.trials, 'trial')}, from {', '.join(made.systems)}.")
     note(f"Each rater gets {made.per_rater:,}. A verdict takes at least {made.raters_needed} raters.")
     note(f"Give raters the folder, but not its key. Then: afterword listen score {made.key} RATINGS...")
+    if as_json:
+        print_json(asdict(made))
 
 
 @app.command()
 def score(
     key: Annotated[Path, Argument(help="The .key.json file from listen make.", metavar="KEY")],
     ratings: Annotated[
-        list[Path], Argument(help="The raters' files, or folders of them.", metavar="RATINGS...")
+        list[Path], Argument(help="The raters' files, or folders of them.", metavar="RATINGS")
     ],
     as_json: options.AsJson = False,
 ) -> None:
@@ -65,16 +74,20 @@ def score(
 @options.with_groups
 def check(
     systems: Annotated[
-        list[Path], Argument(help="A manifest with texts for each system.", metavar="MANIFEST...")
+        list[Path], Argument(help="A manifest with texts for each system.", metavar="MANIFEST")
     ],
     *,
-    model: Annotated[str, Option(help="The recognizer.", metavar="NAME")] = DEFAULT_MODEL,
+    model: Annotated[str, Option(help=options.RECOGNIZER_HELP, metavar="NAME")] = DEFAULT_MODEL,
     language: options.Language = None,
     normalizer: options.Normalizer = None,
     device: options.Device = "auto",
-    shown: ReportOptions,
+    shown: _CheckOptions,
+    pairs: PairOptions,
 ) -> None:
-    """Measure intelligibility as round-trip WER: how much of the text a recognizer gets back."""
+    """Measure intelligibility as round-trip WER.
+
+    That is how much of the text a recognizer fails to get back.
+    """
     from afterword.report.comparisons import comparison_in_full
     from afterword.report.scores import score_in_full
     from afterword.voice.listening.round_trip import round_trip
@@ -88,6 +101,7 @@ def check(
             systems,
             by=by,
             ladder=shown.ladder,
+            gain=pairs.gain,
             model=model,
             language=language,
             normalizer=normalizer,
@@ -99,4 +113,4 @@ def check(
             present(result, shown, comparison_in_full)
         else:
             present(result.systems[0], shown, lambda each: score_in_full(each, shown.top))
-    check_gates(result, shown, PairOptions())
+    check_gates(result, shown, pairs)

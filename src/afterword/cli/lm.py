@@ -1,9 +1,8 @@
 """The `lm` commands."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -18,9 +17,8 @@ if TYPE_CHECKING:
 
 app = Typer(help="Make and measure n-gram language models.", no_args_is_help=True, rich_markup_mode=None)
 
-Number = TypeVar("Number", int, float)
 
-Texts = Annotated[list[Path], Argument(help="UTF-8 text: files and folders.", metavar="TEXT...")]
+Texts = Annotated[list[Path], Argument(help="UTF-8 text: files and folders.", metavar="TEXT")]
 Model = Annotated[Path, Argument(help=options.LM_HELP, metavar="MODEL")]
 Output = Annotated[
     Path, Option("--output", "-o", help="NAME.arpa[.gz] for ARPA; any other name is native.", metavar="MODEL")
@@ -32,22 +30,24 @@ def train(
     text: Texts,
     output: Output,
     order: options.Order = 4,
-    unit: Annotated[str, Option(help="word or char.", metavar="NAME")] = "word",
+    unit: Annotated[str, Option(help="What is counted: word or char.", metavar="NAME")] = "word",
     fold: Annotated[
         bool, Option(help="Split sentences, and fold case, punctuation and numbers. Off: tokens as they are.")
     ] = True,
     prune: Annotated[
         list[str] | None,
-        Option(help="Drop n-grams seen this often or less, by order, such as 0,1,2.", metavar="COUNTS"),
+        Option(help="Drop n-grams seen this often or less, by order, such as 0,1,2.", metavar="N,..."),
     ] = None,
     memory: Annotated[str | None, Option(help="Use no more than this, such as 4G.", metavar="SIZE")] = None,
-    threads: Annotated[int | None, Option(help="Default: one for each core.", metavar="N")] = None,
+    threads: Annotated[
+        int | None, Option(help="How many to use. Default: one for each core.", metavar="N")
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Train a Kneser-Ney n-gram model on raw text."""
     from afterword.lm.model import NgramModel
 
-    rare = _numbers(prune, int, "--prune") or ()
+    rare = options.numbers_in(prune, int, "--prune takes numbers of times, such as 0,1,2")
     with ProgressBar() as progress:
         progress.begin("Training the language model")
         chosen: Any = unit  # checked by the trainer
@@ -69,22 +69,22 @@ def convert(model: Model, output: Output, as_json: options.AsJson = False) -> No
 
 @app.command()
 def mix(
-    models: Annotated[list[Path], Argument(help="Two or more n-gram models.", metavar="MODEL...")],
+    models: Annotated[list[Path], Argument(help="Two or more n-gram models.", metavar="MODEL")],
     output: Output,
     dev: Annotated[
         list[Path] | None,
-        Option(help="Text to fit the weights on, which none of the models has seen.", metavar="TEXT"),
+        Option(help="Text to fit the weights on, which no model has seen. May be repeated.", metavar="FILE"),
     ] = None,
     weights: Annotated[
         list[str] | None,
-        Option(help="In place of --dev: one for each model, such as 0.7,0.3.", metavar="X,Y"),
+        Option(help="In place of --dev: one for each model, such as 0.7,0.3.", metavar="X,..."),
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Interpolate models into one."""
     from afterword.lm.reshaping import mix_lms
 
-    given = _numbers(weights, float, "--weights")
+    given = options.numbers_in(weights, float, "--weights takes numbers, such as 0.7,0.3") or None
     if (given is None) == (dev is None):
         raise InputError("give either --dev, a text to fit the weights on, or --weights")
     with ProgressBar() as progress:
@@ -143,13 +143,6 @@ def perplexity(model: Model, text: Texts, as_json: options.AsJson = False) -> No
         f"Perplexity {result.perplexity:,.2f} over {counted(result.tokens, 'token')} in "
         f"{counted(result.sentences, 'sentence')}; {result.unknown_rate:.2%} of words are unknown.{without}"
     )
-
-
-def _numbers(given: list[str] | None, kind: Callable[[str], Number], option: str) -> list[Number] | None:
-    try:
-        return None if given is None else [kind(each) for each in " ".join(given).replace(",", " ").split()]
-    except ValueError:
-        raise InputError(f"{option} takes numbers between commas, not {' '.join(given or ())!r}") from None
 
 
 def _load(models: list[Path], output: Path, *other_inputs: Path) -> list["NgramModel"]:

@@ -4,15 +4,25 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from afterword.errors import InputError
 
-Audio = Annotated[list[Path], Argument(help="Audio files, folders and manifests.", metavar="AUDIO...")]
+Number = TypeVar("Number", int, float)
+
+_AUDIO = Argument(help="Audio files, folders and manifests.", metavar="AUDIO")
+Audio = Annotated[list[Path], _AUDIO]
+OptionalAudio = Annotated[list[Path] | None, _AUDIO]
+StartingModel = Annotated[str, Option(help="A model's hub name or folder.", metavar="NAME")]
+RECOGNIZER_HELP = "A recipe folder, or a model's hub name or folder."
+TestSet = Annotated[
+    Path | None, Option(help="Labelled audio to judge on. Default: half of --dev.", metavar="MANIFEST")
+]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON. Rates are fractions.")]
 AlwaysJson = Annotated[bool, Option("--json", help="Changes nothing: the output is JSON Lines.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.", metavar="NAME")]
@@ -81,7 +91,9 @@ Normalizer = Annotated[
         metavar="NAME",
     ),
 ]
-Language = Annotated[str | None, Option(help="Such as en. Default: the language column.", metavar="CODE")]
+Language = Annotated[
+    str | None, Option(help="The language spoken, such as en. Default: the language column.", metavar="CODE")
+]
 Columns = Annotated[
     str | None, Option(help="The columns of references without a header, such as id,text.", metavar="NAMES")
 ]
@@ -136,22 +148,40 @@ class ConditionOptions:
     def as_arguments(self) -> dict[str, Any]:
         rooms: list[float | Path] = []
         for text in self.reverb or ():
-            rooms += _numbers(text, "s") if _numbers(text, "s") else [Path(text)]
-        levels = numbers_in(self.snr, "db", "--snr takes numbers of dB, such as 20,10,0")
+            rooms += _numbers(text, float, "s") or [Path(text)]
+        levels = numbers_in(self.snr, float, "--snr takes numbers of dB, such as 20,10,0", "db")
         return {"noise": self.noise or (), "snr": levels, "reverb": rooms}
 
 
-def numbers_in(texts: list[str] | None, unit: str, expected: str) -> list[float]:
-    if wrong := [text for text in texts or () if not _numbers(text, unit)]:
-        raise InputError(f"{expected}, not {wrong[0]!r}")
-    return [number for text in texts or () for number in _numbers(text, unit)]
+def numbers_in(
+    texts: list[str] | None, kind: Callable[[str], Number], expected: str, unit: str = ""
+) -> list[Number]:
+    """Read an option's numbers, between commas or spaces. Each may be followed by the `unit`."""
+    if not texts:
+        return []
+    if not (numbers := _numbers(text := " ".join(texts), kind, unit)):
+        raise InputError(f"{expected}, not {text!r}")
+    return numbers
 
 
-def _numbers(text: str, unit: str) -> list[float]:
+def _numbers(text: str, kind: Callable[[str], Number], unit: str) -> list[Number]:
     """Return none unless the text is all numbers."""
+    bare = text.lower().replace(unit, " ") if unit else text
     with contextlib.suppress(ValueError):
-        return list(map(float, text.lower().replace(unit, " ").replace(",", " ").split()))
+        return list(map(kind, bare.replace(",", " ").split()))
     return []
+
+
+def parse_rate(text: str | float) -> float:
+    """Take 12%, 12 and 0.12 alike."""
+    text = str(text)  # a default comes as a number
+    try:
+        value = float(text.removesuffix("%"))
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise BadParameter("give a rate such as 12% or 0.12")
+    return value / 100 if text.endswith("%") or value > 1 else value
 
 
 def column_names(names: str | None) -> list[str] | None:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from afterword.cli import options
-from afterword.cli.presenting import check_report, reported
+from afterword.cli.presenting import check_report, reported, show
 from afterword.cli.scoring import without_collection
 from afterword.cli.scoring_options import ReportOptions, WordOptions, scoring_options
-from afterword.cli.terminal import ProgressBar, note, print_json
+from afterword.cli.terminal import ProgressBar, note
 from afterword.cli.transcripts import print_transcripts
 from afterword.errors import InputError, counted
 
@@ -50,7 +50,7 @@ def rescore(
         list[str] | None, Option(help="Fix a weight, such as lm=0.5, length=1 or ilm=0.2.", metavar="NAME=X")
     ] = None,
     scale: Annotated[
-        float | None, Option(help="Makes totals log-probabilities. Default: 1, or tuned.", metavar="X")
+        float | None, Option(help="Scales totals into log-probabilities. Default: 1, or tuned.", metavar="X")
     ] = None,
     mbr: Annotated[
         bool, Option("--mbr", help="Choose the text with the fewest expected word errors.")
@@ -73,7 +73,10 @@ def rescore(
     report: options.Report = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Choose again from n-best lists or lattices, with language models or a second recognizer."""
+    """Choose again from n-best lists or lattices.
+
+    Language models or a second recognizer score their texts anew.
+    """
     from afterword.report.jobs import rescoring_in_full
 
     if report and not reference:
@@ -113,22 +116,22 @@ def rescore(
 def combine(
     hypotheses: Annotated[
         list[Path],
-        Argument(help="Two or more systems' transcripts. The first sets the style.", metavar="HYP..."),
+        Argument(help="Two or more systems' transcripts. The first sets the style.", metavar="HYP"),
     ],
     output: options.TranscriptFile = None,
     weights: Annotated[
-        list[float] | None,
-        Option(help="Of each system's vote. Default: by how it agrees with the rest.", metavar="X..."),
+        list[str] | None,
+        Option(help="One for each system's vote. Default: by how it agrees with the rest.", metavar="X,..."),
     ] = None,
     language: options.Language = None,
     normalizer: options.Normalizer = None,
     hyp_columns: options.HypColumns = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Make one transcript from several systems, by a vote on each word (ROVER)."""
+    """Join several systems' transcripts by voting on words (ROVER)."""
     from afterword.combining.job import Combination, combine_files
 
-    def show(result: Combination) -> "Blocks":
+    def in_full(result: Combination) -> "Blocks":
         size = f"{counted(result.words, 'word')} in {counted(result.utterances, 'utterance')}"
         yield f"Combined {len(hypotheses)} systems into {size}; normalizer: {result.normalizer}."
         for path, weight in zip(hypotheses, result.weights, strict=True):
@@ -138,12 +141,12 @@ def combine(
     result = combine_files(
         *hypotheses,
         output=output,
-        weights=weights,
+        weights=options.numbers_in(weights, float, "--weights takes numbers, such as 2,1,1") or None,
         normalizer=normalizer,
         language=language,
         hyp_columns=options.column_names(hyp_columns),
     )
-    _present(result, as_json, show, None if output else result.transcripts)
+    _present(result, as_json, in_full, None if output else result.transcripts)
 
 
 @options.with_groups
@@ -174,7 +177,10 @@ def calibrate(
     hyp_columns: options.HypColumns = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Make word confidences mean what they say: fit a calibration, or apply one."""
+    """Make word confidences mean what they say.
+
+    It fits a calibration to REF and HYP, or with --apply uses one on HYP.
+    """
     from afterword.confidence import job
     from afterword.report.confidences import fit_in_full
 
@@ -184,14 +190,14 @@ def calibrate(
     if apply:
         transcripts = job.apply_calibration(apply, files[0], output, lm=lm, hyp_columns=named)
         if not output:
-            _print(transcripts, as_json=True)
+            print_transcripts(transcripts, with_ids=True, as_json=True)
         note(f"Calibrated {counted(sum(len(each.words) for each in transcripts), 'word')}.")
         return
     scoring, columns = scoring_options(words, ReportOptions()), options.column_names(words.columns)
     fit = job.calibrate(
         files[0], files[1], output, method=method, lm=lm, columns=columns, hyp_columns=named, scoring=scoring
     )
-    _present(fit, as_json, fit_in_full, None)
+    show(fit, as_json, fit_in_full)
     if not output:
         note("Nothing was saved. Give -o FILE to keep the calibration.")
 
@@ -211,21 +217,12 @@ def _weights(settings: Sequence[str]) -> "Weights":
 
 
 def _present(
-    result: Any, as_json: bool, show: Callable[[Any], "Blocks"], unsaved: "Sequence[Transcript] | None"
+    result: Any, as_json: bool, in_full: Callable[[Any], "Blocks"], unsaved: "Sequence[Transcript] | None"
 ) -> None:
     """Transcripts that go nowhere else take standard output, and the report then goes to standard error."""
-    from afterword.cli.drawing import draw
-    from afterword.scoring.results import to_json
-
-    if unsaved is not None:
-        _print(unsaved, as_json)
-        with contextlib.redirect_stdout(sys.stderr):
-            draw(show(result))
-    elif as_json:
-        print_json(to_json(result))
-    else:
-        draw(show(result))
-
-
-def _print(transcripts: "Sequence[Transcript]", as_json: bool) -> None:
-    print_transcripts(transcripts, len(transcripts) > 1, as_json)
+    if unsaved is None:
+        show(result, as_json, in_full)
+        return
+    print_transcripts(unsaved, len(unsaved) > 1, as_json)
+    with contextlib.redirect_stdout(sys.stderr):
+        show(result, False, in_full)

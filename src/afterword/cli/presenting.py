@@ -11,7 +11,7 @@ from typer import Exit
 
 from afterword.cli.scoring_options import PairOptions, ReportOptions
 from afterword.cli.terminal import note, print_json, say
-from afterword.errors import counted
+from afterword.errors import InputError, counted
 
 if TYPE_CHECKING:
     from afterword.report.blocks import Blocks
@@ -19,29 +19,35 @@ if TYPE_CHECKING:
 
 
 def present(result: Any, shown: ReportOptions, in_full: Callable[[Any], "Blocks"]) -> None:
+    """For a score, a comparison or an evaluation, with any alignments and confusions that are asked for."""
     from afterword.cli.drawing import draw
+    from afterword.evaluation.results import Evaluation
+    from afterword.scoring.comparison import Comparison
     from afterword.scoring.results import Score, to_json
 
-    sets = getattr(result, "sets", [result])
-    found = [(system, each) for each in sets for system in getattr(each, "systems", [each])]
-    systems = [system for system, _ in found]
+    sets: Sequence[Any] = result.sets if isinstance(result, Evaluation) else [result]
+    scores = [
+        (score, f" on {each.name}" if len(sets) > 1 else "")
+        for each in sets
+        for score in (each.systems if isinstance(each, Comparison) else [each])
+        if isinstance(score, Score)
+    ]
     if not shown.as_json:
         draw(in_full(result))
-        for score, where in found if shown.align and isinstance(systems[0], Score) else ():
+        for score, place in scores if shown.align else ():
             from afterword.cli.alignments import show_alignments
 
-            if len(systems) > 1:
-                place = f" on {where.name}" if len(sets) > 1 else ""
+            if len(scores) > 1:
                 say(f"\nAlignments of {score.name}{place}", "bold underline")
             show_alignments(score, shown.top)
         return
     data = to_json(result)
     rows = (row for each in data.get("sets", [data]) for row in each.get("systems", [each]))
-    for system, row in zip(systems, rows, strict=True):
-        if isinstance(system, Score) and shown.top is not None:
-            row["confusions"] = to_json(system.top_confusions(shown.top or sys.maxsize))
-        if isinstance(system, Score) and shown.align:
-            row["alignments"] = to_json(list(itertools.islice(system.alignments(), shown.top or None)))
+    for (score, _), row in zip(scores, rows, strict=False):  # diarization has rows, but no words
+        if shown.top is not None:
+            row["confusions"] = to_json(score.top_confusions(shown.top or sys.maxsize))
+        if shown.align:
+            row["alignments"] = to_json(list(itertools.islice(score.alignments(), shown.top or None)))
     print_json(data)
 
 
@@ -61,6 +67,12 @@ def check_report(path: Path | None, inputs: Iterable[object]) -> None:
         from afterword.report import page
 
         page.check_report(path, inputs)
+
+
+def check_outside(report: Path | None, folder: Path, kind: str) -> None:
+    """A recipe or a model may be passed on, and its report holds the test set."""
+    if report and report.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"would put the test set's transcripts into the {kind}. Write it elsewhere", report)
 
 
 @contextlib.contextmanager
@@ -92,6 +104,6 @@ def check_gates(
     for failure in failures:
         note(f"Failed: {failure}.", "red")
     if unread:
-        note(f"{counted(len(unread), 'utterance')} could not be read, and were left out.", "red")
+        note(f"Left out {counted(len(unread), 'utterance')} that could not be read.", "red")
     if failures or unread:
         raise Exit(1)

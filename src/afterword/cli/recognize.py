@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 from afterword.cli import options
-from afterword.cli.presenting import check_gates, check_report, present, reported
+from afterword.cli.presenting import check_gates, check_outside, check_report, present, reported
 from afterword.cli.scoring_options import PairOptions, ReportOptions, WordOptions, scoring_options
 from afterword.cli.terminal import ProgressBar, note
 from afterword.cli.transcripts import STANDARD_INPUT, from_pipe, print_transcripts, streamed
@@ -23,12 +23,10 @@ if TYPE_CHECKING:
 @options.with_groups
 def adapt(
     *,
-    model: Annotated[str, Option(help="A model's hub name or folder.", metavar="NAME")],
+    model: options.StartingModel,
     dev: Annotated[Path, Option(help="Labelled audio to tune on.", metavar="MANIFEST")],
     output: Annotated[Path, Option("--output", "-o", help="The recipe folder to write.", metavar="FOLDER")],
-    test: Annotated[
-        Path | None, Option(help="Labelled audio to judge on. Default: half of --dev.", metavar="MANIFEST")
-    ] = None,
+    test: options.TestSet = None,
     text: Annotated[
         list[Path] | None, Option(help="Domain text: files and folders.", metavar="FILE...")
     ] = None,
@@ -61,8 +59,7 @@ def adapt(
     report = shown.report or Path(f"{output.resolve() if output.name in ('', '..') else output}.report.html")
     if not shown.report and os.path.exists(report) and not is_report(report):
         raise InputError("is not a report, and would be replaced by one. Name another with --report", report)
-    if report.resolve().is_relative_to(output.resolve()):
-        raise InputError("would put the test set's transcripts into the recipe. Write it elsewhere", report)
+    check_outside(report, output, "recipe")
     check_report(shown.report, [dev, test, phrases, vocabulary, *(text or ()), *(source_text or ())])
     with ProgressBar() as progress:
         result = adapt_model(
@@ -99,15 +96,15 @@ def transcribe(
     *,
     model: Annotated[
         str | None,
-        Option(
-            help=f"A recipe folder, or a model's hub name or folder. Default: {DEFAULT_MODEL}.",
-            metavar="NAME",
-        ),
+        Option(help=f"{options.RECOGNIZER_HELP} Default: {DEFAULT_MODEL}.", metavar="NAME"),
     ] = None,
     recognizer: options.RecognizerOptions,
     language: Annotated[
         str | None,
-        Option(help="Such as en. Default: the language column, the recipe's, or detected.", metavar="CODE"),
+        Option(
+            help="The language spoken, such as en. Default: the language column, the recipe's, or detected.",
+            metavar="CODE",
+        ),
     ] = None,
     stream: Annotated[
         bool,

@@ -35,7 +35,7 @@ def score(
     files: FileOptions,
     shown: ReportOptions,
 ) -> None:
-    """Measure word or diarization errors, with an interval over speakers."""
+    """Measure word or diarization errors, with an interval."""
     from afterword.report.scores import score_in_full
 
     result = _compare(reference, [hypothesis], words, files, shown, None)
@@ -47,7 +47,7 @@ def score(
 @options.with_groups
 def compare(
     reference: Reference,
-    hypotheses: Annotated[list[Path], Argument(help="Two or more systems' transcripts.", metavar="HYP...")],
+    hypotheses: Annotated[list[Path], Argument(help="Two or more systems' transcripts.", metavar="HYP")],
     words: WordOptions,
     files: FileOptions,
     shown: ReportOptions,
@@ -67,7 +67,7 @@ def compare(
 def normalize(
     file: Annotated[
         Path | None,
-        Argument(help="Text, or transcripts in any format. Default: standard input.", metavar="[FILE]"),
+        Argument(help="Text, or transcripts in any format. Default: standard input.", metavar="FILE"),
     ] = None,
     language: options.Language = None,
     normalizer: options.Normalizer = None,

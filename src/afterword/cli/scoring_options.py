@@ -1,28 +1,15 @@
 """The options of `score`, in the groups that `compare` and `adapt` share."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import BadParameter, Option
+from typer import Option
 
 from afterword.cli import options
 
 if TYPE_CHECKING:
     from afterword.scoring.options import ScoringOptions
-
-
-def parse_rate(text: str | float) -> float:
-    """Take 12%, 12 and 0.12 alike."""
-    text = str(text)  # a default comes as a number
-    try:
-        value = float(text.removesuffix("%"))
-    except ValueError:
-        value = math.nan
-    if not 0 <= value < math.inf:
-        raise BadParameter("give a rate such as 12% or 0.12")
-    return value / 100 if text.endswith("%") or value > 1 else value
 
 
 def _flag(name: str, text: str) -> Any:
@@ -88,7 +75,11 @@ class ReportOptions:
     ] = None
     fail_above: Annotated[
         float | None,
-        Option(parser=parse_rate, help="Exit with 1 above this rate, such as 12% or 0.12.", metavar="RATE"),
+        Option(
+            parser=options.parse_rate,
+            help="Exit with 1 above this rate, such as 12% or 0.12.",
+            metavar="RATE",
+        ),
     ] = None
     report: options.Report = None
     as_json: options.AsJson = False
@@ -99,7 +90,9 @@ class PairOptions:
     gain: Annotated[
         float | None,
         Option(
-            parser=parse_rate, help="Say how many speakers a gain such as 0.5% would need.", metavar="RATE"
+            parser=options.parse_rate,
+            help="Say how many speakers a gain such as 0.5% would need.",
+            metavar="RATE",
         ),
     ] = None
     fail_if_worse: Annotated[

@@ -20,11 +20,9 @@ if TYPE_CHECKING:
 app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Enroll speakers, and verify or identify them.")
 
 _PRINTS = "The voice prints, from speaker enroll."
-_SomeAudio = Annotated[
-    list[Path] | None, Argument(help="Audio files, folders and manifests.", metavar="AUDIO...")
-]
+_Prints = Annotated[Path, Option(help=_PRINTS, metavar="FILE")]
 _Threshold = Annotated[
-    float | None, Option(help="A cosine between two clips, in place of the rate.", metavar="X")
+    float | None, Option(help="A cosine between two clips, in place of --false-accept.", metavar="X")
 ]
 
 
@@ -43,7 +41,7 @@ class EncoderOptions:
 @app.command()
 @options.with_groups
 def enroll(
-    audio: _SomeAudio = None,
+    audio: options.OptionalAudio = None,
     *,
     output: Annotated[
         Path, Option("--output", "-o", "--prints", help="The voice prints to make or add to.", metavar="FILE")
@@ -70,8 +68,8 @@ def enroll(
 
 @app.command()
 def remove(
-    names: Annotated[list[str], Argument(metavar="NAME...")],
-    prints: Annotated[Path, Option(help=_PRINTS, metavar="FILE")],
+    names: Annotated[list[str], Argument(help="The speakers, as enrolled.", metavar="NAME")],
+    prints: _Prints,
 ) -> None:
     """Delete speakers' voice prints."""
     from afterword.voice.prints import VoicePrints
@@ -84,19 +82,22 @@ def remove(
 @app.command()
 @options.with_groups
 def verify(
-    audio: _SomeAudio = None,
+    audio: options.OptionalAudio = None,
     *,
     prints: Annotated[Path | None, Option(help=_PRINTS, metavar="FILE")] = None,
     name: Annotated[
         str | None, Option("--name", help="Who is claimed. Default: the speaker column.", metavar="NAME")
     ] = None,
-    false_accept: Annotated[float, Option(help="The share of impostors to accept.", metavar="RATE")] = 0.01,
+    false_accept: Annotated[
+        float, Option(parser=options.parse_rate, help="The share of impostors to accept.", metavar="RATE")
+    ] = 0.01,
     threshold: _Threshold = None,
     trials: Annotated[
         Path | None, Option(help="Measure on these trials: VoxCeleb's or Kaldi's form.", metavar="FILE")
     ] = None,
     recording_pattern: Annotated[
-        str | None, Option(help="Pair only rows whose ids differ in what this matches.", metavar="REGEX")
+        str | None,
+        Option(help="Finds the recording in an id. Only rows of different ones are paired.", metavar="REGEX"),
     ] = None,
     output: options.RowFile = None,
     as_json: options.AsJson = False,
@@ -140,9 +141,14 @@ def verify(
 def identify(
     audio: options.Audio,
     *,
-    prints: Annotated[Path, Option(help=_PRINTS, metavar="FILE")],
+    prints: _Prints,
     false_accept: Annotated[
-        float, Option(help="The share of strangers to give a name; 1 always names someone.", metavar="RATE")
+        float,
+        Option(
+            parser=options.parse_rate,
+            help="The share of strangers to give a name; 1 always names someone.",
+            metavar="RATE",
+        ),
     ] = 0.05,
     threshold: _Threshold = None,
     output: options.RowFile = None,
@@ -195,11 +201,15 @@ def diarize(
         else:
             sys.stdout.writelines(map(harmless, diarization.rttm_lines([result])))
 
-    settings: dict[str, Any] = vars(encoder) | {
-        "speakers": speakers,
-        "prints": prints,
-        "threshold": threshold,
-    }
     with ProgressBar() as progress:
-        diarization.diarize(audio, output, on_result=each, progress=progress, **settings)
+        diarization.diarize(
+            audio,
+            output,
+            speakers=speakers,
+            prints=prints,
+            threshold=threshold,
+            on_result=each,
+            progress=progress,
+            **vars(encoder),
+        )
     rows.finish()

@@ -47,7 +47,7 @@ def speak(
     if text and Path(text).suffix.lower() in (".txt", *TABLE_SUFFIXES) and os.path.isfile(text):
         raise InputError("is a file. To say what is in it, use --from", text)
     voices, added = voice or [DEFAULT_VOICE], conditions.as_arguments()
-    speeds = options.numbers_in(speed, "x", "--speed takes numbers, such as 0.9,1,1.1") or [1.0]
+    speeds = options.numbers_in(speed, float, "--speed takes numbers, such as 0.9,1,1.1", "x") or [1.0]
     if not is_media(output):
         with ProgressBar() as progress:
             texts = source or [text or ""]
@@ -94,10 +94,8 @@ def language(
     from afterword.report.voices import languages_found
     from afterword.voice.language import detect_language
 
-    sources, codes = (
-        Sources(audio),
-        [code for text in candidates or () for code in split_list(text) if code.strip()],
-    )
+    sources = Sources(audio)
+    codes = [code for text in candidates or () for code in split_list(text) if code.strip()]
     rows = Rows(output, sources.files())
     with ProgressBar() as progress:
         found = detect_language(

@@ -42,7 +42,10 @@ def wake(
     output: options.RowFile = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Listen for a phrase in files, or in raw audio on standard input (-). Prints JSON Lines."""
+    """Listen for a phrase. Prints a JSON line for each detection.
+
+    AUDIO may be -, for raw audio on standard input.
+    """
     measure, arriving = measure or bool(negatives), None
     if STANDARD_INPUT in audio:
         if measure or len(audio) > 1 or sys.stdin.isatty():
@@ -83,7 +86,7 @@ def wake(
 
 
 def wake_train(
-    phrase: Annotated[str, Argument(metavar="PHRASE")],
+    phrase: Annotated[str, Argument(help="What to wake on.", metavar="PHRASE")],
     negatives: Annotated[
         list[Path],
         Option(help="Real speech without the phrase: best an hour, of many people.", metavar="AUDIO..."),
@@ -105,7 +108,7 @@ def wake_train(
             output,
             negatives=negatives,
             examples=examples or (),
-            voices=voice,
+            voices=voice or (),
             sounds_like=sounds_like or (),
             progress=progress,
         )

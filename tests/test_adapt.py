@@ -368,3 +368,11 @@ def test_confidences_are_calibrated_on_dev_even_if_nothing_helps(adapt, manifest
     assert run("score", test, tmp_path / "out.jsonl", "--json").json["confidence"] == confidence
     changed = run("transcribe", tmp_path / "dev0.wav", "--model", tmp_path / "recipe", "--beam", 3)
     assert not json.loads(changed.out)["calibrated"] and "raw" in changed.err
+
+
+def test_transcribe_takes_the_columns_that_its_error_asks_for(run, manifest, write, model):
+    manifest("clip", range(2))
+    table = write("m.tsv", "clip0.wav\tward 1\tAnn\nclip1.wav\tward 2\tBo\n")
+    assert "--columns" in run("transcribe", table, "--model", "m").err
+    outcome = run("transcribe", table, "--model", "m", "--columns", "audio,ward,speaker")
+    assert outcome.status == 0 and "ward 2" in outcome.out

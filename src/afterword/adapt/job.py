@@ -25,7 +25,6 @@ from afterword.recipe import Recipe, check_destination
 from afterword.recognizer import Recognizer, load_model
 from afterword.rescoring.naming import AnyLM, listed
 from afterword.scoring.options import ScoringOptions
-from afterword.scoring.references import References
 from afterword.scoring.scorer import Scorer
 from afterword.settings import load_lm, load_phrases, load_stage, load_vocabulary
 
@@ -59,8 +58,7 @@ def adapt_model(
     texts, sources, language = as_paths(text), as_paths(source_text), scoring.language
     if Recipe.is_at(Path(model)):
         raise InputError(f"is a recipe already. Adapt its model, {Recipe.load(Path(model)).model}", model)
-    if scoring.metric not in (None, "wer") or scoring.uem:
-        raise InputError("adapt measures plain WER, over whole utterances")
+    scoring.check_plain_wer("adapt")
     check_order(order)
     given = [model, dev, test, lm, phrases, vocabulary, neural_lm, second_pass, *texts, *sources]
     inputs = [Path(path) for path in (*given, *listed(rescore_lm)) if isinstance(path, str | os.PathLike)]
@@ -92,7 +90,7 @@ def adapt_model(
         (sets.dev, replace(scoring, by=()), dev),
         (sets.test, scoring, test or dev),
     ):
-        Scorer(References.of_utterances(utterances, chosen, Path(path)), chosen)
+        Scorer.of_utterances(utterances, chosen, path)
     text_share = None
     if texts:
         trained, text_share = _lm_with(texts, recipe.lm, order, sets, progress)

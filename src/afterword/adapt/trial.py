@@ -27,7 +27,6 @@ from afterword.records import Transcript, Utterance
 from afterword.scoring.aligner import System
 from afterword.scoring.comparison import Comparison, compare_scores
 from afterword.scoring.options import ScoringOptions
-from afterword.scoring.references import References
 from afterword.scoring.results import Score
 from afterword.scoring.scorer import Scorer
 from afterword.search.joining import NOTHING
@@ -59,7 +58,7 @@ class Trial:
         with closing(Spool()) as chunks:
             dev = self._hear(dev, chunks, "Listening to the dev set", path)
             self._progress.begin("Tuning the weights")
-            scorer = Scorer(References.of_utterances(dev, scoring, path), scoring)
+            scorer = Scorer.of_utterances(dev, scoring, path)
             weighed = engine.tune(chunks, scorer.texts, scorer.tokenizer).ranked(engine.decoder.weights)
             ids = [each.id for each in dev]
             self.candidates = Candidates(ids, scorer.texts, weighed, engine.decoder.weights, "the dev set")
@@ -118,7 +117,7 @@ class Trial:
                 for each in found
             ]
         new, beam = _texts(found), _texts(default) if searched else None
-        scorer = Scorer(References.of_utterances(heard, self._scoring, path), self._scoring)
+        scorer = Scorer.of_utterances(heard, self._scoring, path)
         gain = self._scoring.gain
         before, after = scorer.score(System(greedy, "unadapted")), scorer.score(_system(found, "adapted"))
         over_beam = compare_scores([scorer.score(System(beam, "beam search")), after], gain) if beam else None

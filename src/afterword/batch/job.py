@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,7 @@ from afterword.batch.shards import Job
 from afterword.batch.store import Store, unfinished_beside
 from afterword.errors import InputError, warn_if_failed
 from afterword.formats.files import PathLike, check_output
-from afterword.formats.sources import Source, Sources
+from afterword.formats.sources import Audio, Sources, as_sources
 from afterword.formats.transcripts import write_lines, writer_for
 from afterword.lattices import slf
 from afterword.models import DEFAULT_MODEL
@@ -99,12 +99,13 @@ class Destination:
 
 
 def transcribe_files(
-    audio: Source | Iterable[Source] | Sources,
+    audio: Audio,
     output: PathLike | None = None,
     *,
     model: PathLike = DEFAULT_MODEL,
     nbest: int = 1,
     lattices: PathLike | None = None,
+    columns: Sequence[str] | None = None,
     scheduler: Any = None,
     diarize: "bool | Diarizer" = False,
     on_transcript: Callable[[Transcript], None] = warn_if_failed,
@@ -116,7 +117,7 @@ def transcribe_files(
     `scheduler` is a Dask scheduler's address or file, or a client. `on_transcript` gets each one, in order.
     With `diarize`, each transcript is one speaker's turn.
     """
-    sources, chosen = audio if isinstance(audio, Sources) else Sources(audio), Settings(model, **settings)
+    sources, chosen = as_sources(audio, columns), Settings(model, **settings)
     destination = Destination(sources, chosen, output, lattices, bool(diarize))
     if diarize and (nbest > 1 or lattices is not None):
         raise InputError(

@@ -117,6 +117,10 @@ def transcribe(
     speakers: options.Speakers = None,
     prints: options.Prints = None,
     nbest: Annotated[int, Option(min=1, max=10_000, help="Hypotheses to write in .jsonl.", metavar="N")] = 1,
+    columns: Annotated[
+        str | None,
+        Option(help="The columns of manifests without a header, such as id,audio.", metavar="NAMES"),
+    ] = None,
     scheduler: options.Scheduler = None,
     lattices: options.Lattices = None,
     output: options.TranscriptFile = None,
@@ -147,7 +151,7 @@ def transcribe(
     from afterword.recognizer import Recognizer
     from afterword.settings import Settings
 
-    sources = Sources([Utterance("stream")] if arriving else audio)
+    sources = Sources([Utterance("stream")] if arriving else audio, options.column_names(columns))
     settings: dict[str, Any] = recognizer.as_settings() | {"model": model, "language": language}
     raw = False  # some confidences are not calibrated
 

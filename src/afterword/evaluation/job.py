@@ -62,8 +62,7 @@ def evaluate(
     paths, names, texts = as_paths(manifests), list(map(os.fspath, as_items(models))), as_paths(training_text)
     if not (paths and 1 <= len(names) <= MAX_SYSTEMS):
         raise InputError(f"evaluate takes one or more test sets, and 1 to {MAX_SYSTEMS} models")
-    if scoring.metric not in (None, "wer") or scoring.uem:
-        raise InputError("evaluate measures plain WER, over whole utterances")
+    scoring.check_plain_wer("evaluate")
     conditions = named_conditions(noise, snr, reverb)
     sets = _read_sets(paths, scoring, columns)
     inside = _in_distribution(sets, in_distribution)

@@ -17,7 +17,6 @@ from afterword.records import Condition, Transcript, Utterance
 from afterword.scoring.aligner import System
 from afterword.scoring.comparison import compare_scores
 from afterword.scoring.options import ScoringOptions
-from afterword.scoring.references import References
 from afterword.scoring.results import rate
 from afterword.scoring.scorer import Scorer
 
@@ -121,7 +120,7 @@ class LabelledSet:
         )
 
     def _scorer(self, rows: Sequence[Utterance], scoring: ScoringOptions) -> Scorer:
-        return Scorer(References.of_utterances(rows, scoring, self.path), scoring)
+        return Scorer.of_utterances(rows, scoring, self.path)
 
 
 def _with_columns(utterance: Utterance, wanted: set[str]) -> Utterance:

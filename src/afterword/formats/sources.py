@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
@@ -33,7 +33,8 @@ _MEDIA = re.compile(
 class Sources:
     """Utterances with ids of their own, which can be gone through again and again."""
 
-    def __init__(self, sources: Source | Iterable[Source]) -> None:
+    def __init__(self, sources: Source | Iterable[Source], columns: Sequence[str] | None = None) -> None:
+        """`columns` name those of manifests without a header."""
         self.given = [sources] if isinstance(sources, str | os.PathLike | Utterance) else list(sources)
         self._parts: list[StreamedManifest | Utterance] = []
         files: set[Path] = set()
@@ -48,7 +49,7 @@ class Sources:
                 files.update(file.absolute() for file in new)
                 self._parts += [Utterance("", file) for file in new]
             else:
-                self._parts.append(manifest := StreamedManifest(path))
+                self._parts.append(manifest := StreamedManifest(path, columns=columns))
                 if (rows := rows + len(manifest)) > _MOST_HELD:
                     manifest.release()
         self._size = self._name_loose_files()
@@ -87,6 +88,13 @@ class Sources:
         if repeated := [name for name, count in uses.items() if count > 1]:
             raise InputError(f"the inputs repeat the ids {some(repeated)}. Ids must differ")
         return len(listed) + len(names)
+
+
+Audio: TypeAlias = Source | Iterable[Source] | Sources
+
+
+def as_sources(audio: Audio, columns: Sequence[str] | None = None) -> Sources:
+    return audio if isinstance(audio, Sources) else Sources(audio, columns)
 
 
 class _Hashed:

@@ -65,6 +65,10 @@ class ScoringOptions:
         if self.skip_overlap or (self.collar is not None and self.metric != "tcpwer"):
             raise InputError("a collar is for der and tcpwer only, and skipping overlap is for der only")
 
+    def check_plain_wer(self, job: str) -> None:
+        if self.metric not in (None, "wer") or self.uem:
+            raise InputError(f"{job} measures plain WER, over whole utterances")
+
     @property
     def rules(self) -> Rules:
         return Rules(self.costs, self.merge_compounds, self.fragments)

@@ -4,12 +4,14 @@ import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from afterword.errors import InputError
+from afterword.formats.files import PathLike
 from afterword.formats.scored.joining import Group
 from afterword.formats.scored.naming import one_spelling
 from afterword.grouping import rows_by
@@ -18,6 +20,7 @@ from afterword.metrics.confidence import Confidence, are_probabilities, measure_
 from afterword.metrics.corpus import Alignments
 from afterword.metrics.origins import Origins
 from afterword.metrics.word_facts import Judged, Timing, judge_words, measure_timing
+from afterword.records import Utterance
 from afterword.scoring.aligner import Aligner, System, count_by_piece, origins_of
 from afterword.scoring.listed import Lists, keyword_score
 from afterword.scoring.options import ScoringOptions
@@ -68,6 +71,10 @@ class Scorer:
         if references.piece_counts and not self._aligner.by_stream:
             self._utterances = np.repeat(np.arange(len(references.texts)), references.piece_counts)
         self._groups = {name: self._split(name, values) for name, values in references.columns.items()}
+
+    @classmethod
+    def of_utterances(cls, utterances: Sequence[Utterance], options: ScoringOptions, path: PathLike) -> Self:
+        return cls(References.of_utterances(utterances, options, Path(path)), options)
 
     def score(self, system: System) -> Score:
         aligned = self._aligner.align(system)

@@ -51,8 +51,7 @@ def finetune(
     manifests, texts, sources, voices = as_paths(train), as_paths(text), Sources(unlabelled), as_items(voices)
     if options.objective == "contrastive":
         raise InputError("contrastive training gives no recognizer. Call pretrain for it")
-    if scoring.metric not in (None, "wer") or scoring.uem:
-        raise InputError("finetune measures plain WER, over whole utterances")
+    scoring.check_plain_wer("finetune")
     if not (manifests or texts or len(sources)):
         raise InputError("there is nothing to train on. Give --train, --unlabelled or --text")
     if teacher and not len(sources):

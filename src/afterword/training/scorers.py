@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple, Self
 
 from afterword.formats.files import PathLike
-from afterword.records import Utterance
 from afterword.scoring.aligner import System
 from afterword.scoring.comparison import Comparison, compare_scores
 from afterword.scoring.options import ScoringOptions
-from afterword.scoring.references import References
 from afterword.scoring.results import Score
 from afterword.scoring.scorer import Scorer
 from afterword.training.sets import Sets
@@ -30,16 +27,14 @@ class Scorers(NamedTuple):
         watching = replace(scoring, by=(), ladder=False)
         language = given.language_of(each.language for each in sets.general) or scoring.language
         return cls(
-            _scorer(sets.dev, watching, dev),
-            _scorer(sets.test, scoring, test),
-            _scorer(sets.general, replace(watching, language=language), general) if general else None,
+            Scorer.of_utterances(sets.dev, watching, dev),
+            Scorer.of_utterances(sets.test, scoring, test),
+            Scorer.of_utterances(sets.general, replace(watching, language=language), general)
+            if general
+            else None,
         )
 
 
 def compared(scorer: Scorer, before: Sequence[str], after: Sequence[str]) -> Comparison[Score]:
     systems = System(before, "starting model"), System(after, "fine-tuned")
     return compare_scores(list(map(scorer.score, systems)), scorer.options.gain)
-
-
-def _scorer(utterances: Sequence[Utterance], scoring: ScoringOptions, path: PathLike) -> Scorer:
-    return Scorer(References.of_utterances(utterances, scoring, Path(path)), scoring)

@@ -15,6 +15,7 @@ from afterword.errors import InputError, counted, warn, warn_if_failed
 from afterword.formats.files import PathLike, check_output, files_in, plain_suffix
 from afterword.formats.ids import name_by_audio
 from afterword.formats.manifest import recording_of
+from afterword.formats.sources import Audio, as_sources
 from afterword.formats.transcripts import write_lines
 from afterword.grouping import rows_by
 from afterword.models import RESEMBLYZER
@@ -23,7 +24,7 @@ from afterword.progress import Progress
 from afterword.records import Turn, Utterance
 from afterword.voice.clustering import MAX_SPEAKERS, SAME_VOICE, Labels, cluster
 from afterword.voice.embedding import embed_in_groups, in_parts
-from afterword.voice.hearing import Audio, as_sources, collected, speech_of, window_starts
+from afterword.voice.hearing import collected, speech_of, window_starts
 from afterword.voice.matching import Matcher
 from afterword.voice.prints import VoicePrints
 from afterword.voice.speakers import IDENTIFY_FALSE_ACCEPT, as_prints, encoder_of

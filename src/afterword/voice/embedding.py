@@ -10,18 +10,12 @@ from afterword.audio import Samples
 from afterword.audio.pauses import Stretch
 from afterword.errors import InputError, warn_if_failed
 from afterword.formats.files import PathLike
+from afterword.formats.sources import Audio, as_sources
 from afterword.models import RESEMBLYZER
 from afterword.models.speakers import SpeakerEncoder, Vectors, load_encoder, unit_length
 from afterword.progress import Progress
 from afterword.records import Utterance, Utterances
-from afterword.voice.hearing import (
-    Audio,
-    as_sources,
-    collected,
-    speech_of,
-    window_starts,
-    without_pauses,
-)
+from afterword.voice.hearing import collected, speech_of, window_starts, without_pauses
 
 LEAST_SECONDS = 0.5  # of speech
 

@@ -1,23 +1,17 @@
 """Going through recordings a stretch of speech at a time, as the voice tools do."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from afterword.audio import Samples
 from afterword.audio.pauses import FRAME_SECONDS, Stretch, is_doubtful, spoken_frames, stretches
 from afterword.errors import needs_extra
-from afterword.formats.sources import Source, Sources
 from afterword.progress import Progress
 from afterword.records import Utterance, Utterances
 
-Audio: TypeAlias = Source | Iterable[Source] | Sources
 Found = TypeVar("Found")
-
-
-def as_sources(audio: Audio) -> Sources:
-    return audio if isinstance(audio, Sources) else Sources(audio)
 
 
 def collected(results: Iterable[Found], on_result: Callable[[Found], None]) -> list[Found]:

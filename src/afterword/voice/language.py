@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from afterword.audio.pauses import Stretch
 from afterword.errors import InputError, needs_extra, warn_if_failed
 from afterword.formats.files import PathLike
+from afterword.formats.sources import Audio, as_sources
 from afterword.models import DEFAULT_LANGUAGE_DETECTOR
 from afterword.progress import Progress
-from afterword.voice.hearing import Audio, as_sources, collected, speech_of, without_pauses
+from afterword.voice.hearing import collected, speech_of, without_pauses
 
 if TYPE_CHECKING:
     from afterword.models.whisper import WhisperModel

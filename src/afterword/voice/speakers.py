@@ -9,14 +9,14 @@ import numpy as np
 
 from afterword.errors import InputError, some, warn, warn_if_failed
 from afterword.formats.files import PathLike, check_output
-from afterword.formats.sources import Sources
+from afterword.formats.sources import Audio, Sources, as_sources
 from afterword.grouping import rows_by
 from afterword.models import RESEMBLYZER
 from afterword.models.speakers import SpeakerEncoder, Vectors, load_encoder
 from afterword.progress import Progress
 from afterword.records import Utterance
 from afterword.voice.embedding import LEAST_SECONDS, embeddings
-from afterword.voice.hearing import Audio, as_sources, collected
+from afterword.voice.hearing import collected
 from afterword.voice.matching import Matcher, usual_threshold
 from afterword.voice.prints import UNKNOWN, VoicePrints
 

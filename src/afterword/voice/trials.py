@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from afterword.errors import InputError, warn
 from afterword.formats.files import PathLike
 from afterword.formats.manifest import locate, recording_of
+from afterword.formats.sources import Audio, as_sources
 from afterword.formats.trials import read_trials
 from afterword.metrics.detection import TARGET_PRIOR, Tradeoff
 from afterword.models import RESEMBLYZER
@@ -22,7 +23,6 @@ from afterword.records import Utterance
 from afterword.stats.interval import FEWEST_CLUSTERS, LEVEL, Interval, numbered
 from afterword.threads import slices
 from afterword.voice.embedding import LEAST_SECONDS, embeddings
-from afterword.voice.hearing import Audio, as_sources
 from afterword.voice.speakers import VERIFY_FALSE_ACCEPT
 
 MAX_PAIRED = 5_000  # recordings, for all pairs

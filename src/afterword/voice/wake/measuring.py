@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from afterword.errors import InputError, warn
+from afterword.formats.sources import Audio, as_sources
 from afterword.progress import Progress
 from afterword.stats.counts import count_interval, share_interval
-from afterword.voice.hearing import Audio, as_sources
 from afterword.voice.wake.spotting import WakeWord, times_said
 
 _STEPS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)

@@ -10,7 +10,7 @@ from typing import Any
 from afterword.audio import as_samples
 from afterword.errors import InputError, needs_extra, warn
 from afterword.formats.files import PathLike
-from afterword.formats.sources import is_media
+from afterword.formats.sources import Audio, as_sources, is_media
 from afterword.formats.tables import TABLE_SUFFIXES
 from afterword.models import DEFAULT_CTC_MODEL
 from afterword.progress import Progress
@@ -19,7 +19,7 @@ from afterword.records import Spot, Utterance, Utterances
 from afterword.text.english import as_spoken
 from afterword.text.folding import fold_lines
 from afterword.text.normalizers import as_lines, as_texts
-from afterword.voice.hearing import Audio, as_sources, begin_hearing
+from afterword.voice.hearing import begin_hearing
 from afterword.voice.synthesis import has_words
 from afterword.voice.wake.detectors import Detector
 

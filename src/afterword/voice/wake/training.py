@@ -10,9 +10,9 @@ import numpy as np
 from afterword.audio.condition_names import as_items
 from afterword.errors import InputError, needs_extra
 from afterword.formats.files import PathLike, check_output
+from afterword.formats.sources import Audio, as_sources
 from afterword.progress import Progress
 from afterword.text.normalizers import as_texts
-from afterword.voice.hearing import Audio, as_sources
 from afterword.voice.wake.spotting import SUFFIX, check_phrase
 
 if TYPE_CHECKING:

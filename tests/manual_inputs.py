@@ -164,7 +164,7 @@ class Files:
         rows, stem = [], Path(name).stem
         for i in range(count):
             self.audio(f"wav/{stem}-{i}.wav", i // 2, 9600 + i)
-            row = {"id": f"{stem}-{i}-{i}", "audio": f"wav/{stem}-{i}.wav", "text": SAID[i % 16]}
+            row = {"id": f"{stem}-{i}-{i}", "audio": f"wav/{stem}-{i}.wav", "text": SAID[i]}
             rows.append(row | {"speaker": f"{stem}{i // 2}", "gender": "fm"[i % 2]})
         table = [",".join(rows[0]), *(",".join(row.values()) for row in rows)]
         self.lines(name, table if name.endswith(".csv") else rows)
@@ -182,7 +182,7 @@ def make_recordings(files):
     for name, count in (("calls.csv", 2), ("more.csv", 2), ("train.jsonl", 4), ("labelled.jsonl", 4)):
         files.manifest(name, count)
     files.lines("trials.txt", ["1 train-0.wav train-1.wav", "0 train-0.wav train-2.wav"])
-    for name, count in (("dev", 24), ("test", 4)):
+    for name, count in (("dev", 4), ("test", 2)):
         rows = files.manifest(f"{name}.jsonl", count)
         listed = [
             {"id": row["id"], "nbest": [{"text": "take", "score": -1}, {"text": row["text"], "score": -2}]}
@@ -223,7 +223,8 @@ def make_texts(files):
     lm = aw.NgramModel.train_files(files.path("notes.txt"))
     for name in ("notes.ngram", "large.ngram", "general.arpa.gz", "4gram.arpa"):
         lm.save(files.path(name))
-    Recipe(SCRIPTED, lm, (aw.Phrase("metformin"),)).save(files.path("clinic"))
+    fit = aw.calibrate(files.path("reference.stm"), files.path("dev.ctm"), method="platt")
+    Recipe(SCRIPTED, lm, (aw.Phrase("metformin"),), calibration=fit.calibration).save(files.path("clinic"))
 
 
 def make_inputs(folder):

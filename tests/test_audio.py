@@ -3,6 +3,7 @@ import pytest
 from helpers import write_audio
 
 from afterword import AfterwordWarning, InputError
+from afterword.audio import reading
 from afterword.audio.reading import read_blocks
 from afterword.audio.windows import windows
 
@@ -57,7 +58,32 @@ def test_a_segment_is_that_part_of_the_whole(tmp_path, name, codec):
         read(path, 60)
 
 
-@pytest.mark.parametrize(("content", "message"), [(b"", "cannot be read"), (b"hello" * 99, "cannot be read")])
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.mp3", "libmp3lame"), ("a.aac", "aac"), ("a.webm", "libopus")]
+)
+def test_far_segments_share_a_file_and_do_not_affect_each_other(tmp_path, monkeypatch, name, codec):
+    path = write_audio(tmp_path / name, np.random.default_rng(0).normal(0, 0.1, 16000 * 5), codec=codec)
+    alone = read(path, 2, 3)
+    monkeypatch.setattr(reading, "_FAR_SECONDS", 1)
+    monkeypatch.setattr(reading, "_kept", [])
+    read(path, 4)
+    assert np.array_equal(read(path, 2, 3), alone) and len(reading._kept) == 1
+    with pytest.raises(InputError, match="ends before the start time"):
+        read(path, 9e14)
+
+
+def test_an_mp3_shorter_than_its_header_says(tmp_path, write):
+    whole = write_audio(tmp_path / "a.mp3", tone(16000, 4), codec="libmp3lame").read_bytes()
+    with pytest.warns(AfterwordWarning, match="cut short"):
+        assert len(read(write("cut.mp3", whole[: len(whole) // 2]))) == pytest.approx(32000, rel=0.1)
+
+
+def test_an_absurd_sample_rate(tmp_path):
+    with pytest.raises(InputError, match="sample rate of 1 Hz"):
+        read(write_audio(tmp_path / "a.wav", np.zeros(100), 1))
+
+
+@pytest.mark.parametrize(("content", "message"), [(b"", "is empty"), (b"hello" * 99, "cannot be read")])
 def test_files_that_are_not_audio(write, content, message):
     with pytest.raises(InputError, match=f"x.wav: {message}"):
         read(write("x.wav", content))

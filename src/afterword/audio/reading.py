@@ -1,7 +1,10 @@
 """Mono samples at a chosen rate, from any container that FFmpeg reads, a block at a time."""
 
+import contextlib
 import itertools
 import math
+import os
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,10 +13,20 @@ import numpy as np
 
 from afterword.audio import Samples
 from afterword.errors import InputError, counted, warn
+from afterword.formats.stamps import stamp
+
+MIN_RATE, MAX_RATE = 1_000, 768_000
 
 _PREROLL_SECONDS = 1.0  # codecs need a run-up after a seek
 _SHORTEST_GAP_SECONDS, _LONGEST_GAP_SECONDS = 0.25, 3600  # less is jitter; more is a clock that jumped
 _MOST_DAMAGED = 0.05  # of the packets
+_LEAST_PRESENT = 0.98  # of the bytes that an MP3's header promises
+# In these a first seek reads all that comes before its place. WebM from a browser has no index.
+_UNINDEXED = ("mp3", "aac", "ac3", "eac3", "amr", "matroska,webm")
+_FAR_SECONDS, _MOST_KEPT = 60, 16
+
+_kept: list[tuple[object, av.container.InputContainer]] = []  # open and idle, the longest idle first
+_keeping = threading.Lock()
 
 
 def read_blocks(
@@ -25,10 +38,14 @@ def read_blocks(
     try:
         if not path.is_file():
             raise InputError("is not a file" if path.exists() else "does not exist", path)
-        with _open(path) as container:
+        if not path.stat().st_size:
+            raise InputError("is empty", path)
+        with _open(path) as container, contextlib.ExitStack() as lent:
             if not container.streams.audio:
                 raise InputError("has no audio track", path)
-            for position, block in _resampled(container, path, rate, start or 0):
+            is_slow = (start or 0) > _FAR_SECONDS and container.format.name in _UNINDEXED
+            source = lent.enter_context(_kept_open(path)) if is_slow else container
+            for position, block in _resampled(source, container.streams.audio[0], path, rate, start or 0):
                 if last is not None and position >= last:
                     break
                 block = block[max(0, first - position) : None if last is None else last - position]
@@ -38,8 +55,10 @@ def read_blocks(
                     found = True
                     yield block
     except (av.FFmpegError, OSError) as error:
-        cause = "is damaged" if found else "cannot be read as audio"
-        raise InputError(f"{cause} ({error.strerror or error})", path) from None
+        cause = f"{'is damaged' if found else 'cannot be read as audio'} ({error.strerror or error})"
+        if not found and isinstance(error, av.InvalidDataError | av.EOFError):
+            cause += ". It is cut short, or is another kind of file"
+        raise InputError(cause, path) from None
     if not found:
         raise InputError(f"ends before the start time, {start} s" if start else "holds no audio", path)
 
@@ -60,17 +79,36 @@ def _open(path: Path) -> av.container.InputContainer:
     return av.open(str(path.absolute()), "r", options={"protocol_whitelist": "file"})
 
 
+@contextlib.contextmanager
+def _kept_open(path: Path) -> Iterator[av.container.InputContainer]:
+    """Lend the file with the places that earlier segments' seeks have noted."""
+    key = os.getpid(), path.absolute(), stamp(path)
+    with _keeping:
+        place = next((i for i, (own, _) in enumerate(_kept) if own == key), None)
+        container = None if place is None else _kept.pop(place)[1]
+    with contextlib.ExitStack() as on_failure:
+        yield (container := on_failure.enter_context(container or _open(path)))
+        on_failure.pop_all()
+    with _keeping:
+        _kept.append((key, container))
+        if len(_kept) > _MOST_KEPT:
+            _kept.pop(0)[1].close()
+
+
 def _resampled(
-    container: av.container.InputContainer, path: Path, rate: int, start: float
+    container: av.container.InputContainer, stream: av.AudioStream, path: Path, rate: int, start: float
 ) -> Iterator[tuple[int, Samples]]:
-    """Yield blocks from `start` or a little before, each with the index of its first sample."""
-    stream = container.streams.audio[0]
+    """Yield blocks from `start` or a little before, each with the index of its first sample.
+
+    `stream` is freshly opened, since what a decoder gives depends on all that it has decoded.
+    """
     origin = stream.start_time or 0
-    seeking = start > _PREROLL_SECONDS and bool(stream.time_base)
-    if seeking and stream.time_base:
-        container.seek(origin + int((start - _PREROLL_SECONDS) / stream.time_base), stream=stream)
-    position = 0
-    for (*_, jumps), frames in itertools.groupby(_decoded(container, path), _Stretches()):
+    target = None
+    if start > _PREROLL_SECONDS and stream.time_base:
+        target = min(origin + int((start - _PREROLL_SECONDS) / stream.time_base), 1 << 62)
+        container.seek(target, stream=container.streams.audio[0])
+    position, seeking = 0, target is not None
+    for (*_, jumps), frames in itertools.groupby(_decoded(container, stream, path, target), _Stretches(path)):
         first = next(frames)
         stamped = round(((first.pts or 0) - origin) * (stream.time_base or 0) * rate)
         if seeking:
@@ -92,23 +130,36 @@ def _resampled(
 class _Stretches:
     """Keys frames so that a group has one encoding and no gap. Joined and damaged files have several."""
 
-    def __init__(self) -> None:
-        self._jumps, self._expected = 0, math.inf
+    def __init__(self, path: Path) -> None:
+        self._path, self._jumps, self._expected = path, 0, math.inf
 
     def __call__(self, frame: av.AudioFrame) -> tuple[str, str, int, int]:
+        if not MIN_RATE <= frame.sample_rate <= MAX_RATE:
+            cause = f"has a sample rate of {frame.sample_rate:,} Hz, outside {MIN_RATE:,} to {MAX_RATE:,}"
+            raise InputError(cause, self._path)
         if frame.time is not None:
             self._jumps += frame.time > self._expected + _SHORTEST_GAP_SECONDS
             self._expected = frame.time + frame.samples / frame.sample_rate
         return frame.format.name, frame.layout.name, frame.sample_rate, self._jumps
 
 
-def _decoded(container: av.container.InputContainer, path: Path) -> Iterator[av.AudioFrame]:
+def _decoded(
+    container: av.container.InputContainer, stream: av.AudioStream, path: Path, target: int | None
+) -> Iterator[av.AudioFrame]:
     """Skip damaged packets, as a player does: a few milliseconds must not cost an hour's transcript."""
     packets = damaged = 0
-    for packet in container.demux(container.streams.audio[0]):
+    is_cut = _is_cut_mp3(container)  # before decoding, which changes the bit rate
+
+    def is_early(packet: av.Packet[av.AudioStream]) -> bool:
+        """Where a seek lands depends on earlier ones, and the samples must not."""
+        if target is None or packet.pts is None or not packet.duration:
+            return False
+        return packet.pts + packet.duration <= target
+
+    for packet in itertools.dropwhile(is_early, container.demux(container.streams.audio[0])):
         packets += 1
         try:
-            yield from packet.decode()
+            yield from stream.decode(packet)
             damaged += packet.is_corrupt
         except av.InvalidDataError:
             damaged += 1
@@ -116,6 +167,15 @@ def _decoded(container: av.container.InputContainer, path: Path) -> Iterator[av.
         raise InputError(f"is damaged: {damaged:,} of its {packets:,} packets cannot be decoded", path)
     if damaged:
         warn(f"{path} is damaged or cut short, in {damaged:,} of its {counted(packets, 'packet')}.")
+    elif is_cut:
+        warn(f"{path} is cut short: its header promises {duration(path, None, None):.1f} s.")
+
+
+def _is_cut_mp3(container: av.container.InputContainer) -> bool:
+    if container.format.name != "mp3":
+        return False
+    bit_rate = container.streams.audio[0].codec_context.bit_rate or 0
+    return (container.size or 0) < _LEAST_PRESENT * bit_rate / 8 * (container.duration or 0) / av.time_base
 
 
 def _mono(samples: Samples) -> Samples:

@@ -61,7 +61,17 @@ def test_any_format_against_any_other(write, ours, theirs):
 
 
 @pytest.mark.parametrize(
-    "content", [SRT, VTT, STM, CTM, NLP, ONE_RECORDING["visit.wav.json"], "the cat sat on 42 (visit-01)"]
+    "content",
+    [
+        SRT,
+        VTT,
+        STM,
+        CTM,
+        CTM.replace(".", ","),
+        NLP,
+        ONE_RECORDING["visit.wav.json"],
+        "the cat sat on 42 (visit-01)",
+    ],
 )
 def test_formats_are_known_without_their_extension(write, content):
     assert counts(score_files(write("ref.filt", content), write("hyp", "the cat sat on"))) == (0, 1, 0, 5)
@@ -77,6 +87,8 @@ def test_formats_are_known_without_their_extension(write, content):
         ("the\tcat sat\nsat down\n", "the cat\tsat\nsat down\n", (0, 0, 0, 5)),
         ("take it (twice)\n", "take it\n", (0, 1, 0, 3)),
         ("a b (S1-001)\nc (S1-002)\n", "s1-002 c\ns1-001 a\n", (0, 1, 0, 3)),
+        ("007\ta b\n010\tc\n", "10\tc\n7\ta\n", (0, 1, 0, 3)),
+        ("7\ta b\n07\tc\n", "07.wav\tc\n7.wav\ta\n", (0, 1, 0, 3)),
         ('{"ann": "a b", "bo": "c"}', "bo c\nann a\n", (0, 1, 0, 3)),
     ],
 )

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from afterword.confidence.calibration import Calibration
-from afterword.errors import InputError
-from afterword.formats.files import check_replaceable, read_text, writing, writing_folder
+from afterword.formats.files import check_replaceable, writing, writing_folder
 from afterword.formats.phrase_file import read_phrases
+from afterword.formats.stored import save_json, stored_json
 from afterword.fusion.phrase_forms import Table
 from afterword.fusion.weights import Weights
 from afterword.lm.model import NgramModel
@@ -22,7 +22,12 @@ FORMAT_VERSION = 4
 _SETTINGS, _LM, _SOURCE_LM, _PHRASES = "recipe.json", "lm.ngram", "source.ngram", "phrases.jsonl"
 _VOCABULARY, _CALIBRATION = "vocabulary.jsonl", "calibration.json"
 _STAGE_LMS = {"lm": "rescoring.ngram", "source_lm": "rescoring-source.ngram"}
-_NEW_IN_VERSION_2 = {"source_lm": False, "neural_lm": None, "language": None, "prompt": ""}
+# By version: the keys that it added, as earlier ones are read.
+_ADDED: dict[int, dict[str, Any]] = {
+    2: {"source_lm": False, "neural_lm": None, "language": None, "prompt": ""},
+    3: {"vocabulary": False},
+    4: {"rescoring": None, "calibration": False},
+}
 
 
 @dataclass(frozen=True)
@@ -53,56 +58,32 @@ class Recipe:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        path = folder / _SETTINGS
-        text = read_text(path)
-        try:
-            stored = json.loads(text)
-            version = stored["format_version"]
-            if version == 1:
-                stored, version = stored | _NEW_IN_VERSION_2, 2
-            if version == 2:
-                stored, version = stored | {"vocabulary": False}, 3
-            if version == 3:
-                stored, version = stored | {"rescoring": None, "calibration": False}, 4
-            if version == FORMAT_VERSION:
-                stage, is_calibrated = (
-                    stored["rescoring"] and _stage(stored["rescoring"]),
-                    stored["calibration"],
-                )
-                is_closed = stored["vocabulary"]
-                has_source, prompt = stored["source_lm"], str(stored["prompt"])
-                neural_lm, language = (stored[key] and str(stored[key]) for key in ("neural_lm", "language"))
-                model, note, has_lm, has_phrases = (stored[key] for key in ("model", "note", "lm", "phrases"))
-                weights, pruning = (
-                    Weights(**stored["weights"]),
-                    stored["pruning"] and Pruning(**stored["pruning"]),
-                )
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"is a damaged recipe ({error!r}). Run adapt again", path) from None
-        if version != FORMAT_VERSION:
-            raise InputError(
-                f"has format version {version}, from a later Afterword. Upgrade to read it", path
+        with stored_json(folder / _SETTINGS, FORMAT_VERSION, "a recipe", "adapt") as stored:
+            for version in range(stored["format_version"], FORMAT_VERSION):
+                stored |= _ADDED[version + 1]
+            has = {key for key in ("lm", "source_lm", "phrases", "vocabulary", "calibration") if stored[key]}
+            stage = _stage(stored["rescoring"]) if stored["rescoring"] else None
+            settings = cls(
+                str(stored["model"]),
+                weights=Weights(**stored["weights"]),
+                pruning=Pruning(**stored["pruning"]) if stored["pruning"] else None,
+                note=str(stored["note"]),
+                neural_lm=_name(stored["neural_lm"]),
+                language=_name(stored["language"]),
+                prompt=str(stored["prompt"]),
             )
-        lm = NgramModel.load(folder / _LM) if has_lm else None
-        phrases = tuple(read_phrases(folder / _PHRASES)) if has_phrases else ()
-        source = NgramModel.load(folder / _SOURCE_LM) if has_source else None
-        words = tuple(each.text for each in read_phrases(folder / _VOCABULARY)) if is_closed else None
+        # The other files report their own faults.
         held = [key for key in _STAGE_LMS if stage and stored["rescoring"].get(key)]
         stage_lms: dict[str, Any] = {key: NgramModel.load(folder / _STAGE_LMS[key]) for key in held}
-        return cls(
-            str(model),
-            lm,
-            phrases,
-            weights,
-            pruning or None,
-            str(note),
-            source,
-            neural_lm,
-            language,
-            prompt,
-            words,
-            replace(stage, **stage_lms) if stage else None,
-            Calibration.load(folder / _CALIBRATION) if is_calibrated else None,
+        words = read_phrases(folder / _VOCABULARY) if "vocabulary" in has else ()
+        return replace(
+            settings,
+            lm=NgramModel.load(folder / _LM) if "lm" in has else None,
+            source_lm=NgramModel.load(folder / _SOURCE_LM) if "source_lm" in has else None,
+            phrases=tuple(read_phrases(folder / _PHRASES)) if "phrases" in has else (),
+            vocabulary=tuple(each.text for each in words) or None,
+            rescoring=stage and replace(stage, **stage_lms),
+            calibration=Calibration.load(folder / _CALIBRATION) if "calibration" in has else None,
         )
 
     def save(self, folder: Path) -> None:
@@ -126,7 +107,6 @@ class Recipe:
                 with writing(folder / name, private=True) as file:
                     file.writelines(map(_phrase_line, phrases))
         settings = {
-            "format_version": FORMAT_VERSION,
             "model": self.model,
             "note": self.note,
             "lm": bool(self.lm),
@@ -141,15 +121,21 @@ class Recipe:
             "rescoring": self.rescoring and _write_stage(self.rescoring, folder),
             "calibration": bool(self.calibration),
         }
-        with writing(folder / _SETTINGS, private=True) as file:
-            file.write(json.dumps(settings, indent=2).encode() + b"\n")
+        save_json(settings, FORMAT_VERSION, folder / _SETTINGS, private=True)
+
+
+def _name(stored: Any) -> str | None:
+    return None if stored is None else str(stored)
 
 
 def _stage(stored: dict[str, Any]) -> Stage:
     """Return the stage without its n-gram models."""
-    neural, second = (stored[key] and str(stored[key]) for key in ("neural_lm", "second_pass"))
     return Stage(
-        None, neural, None, second, Weights(**stored["weights"]), float(stored["scale"]), bool(stored["mbr"])
+        neural_lm=_name(stored["neural_lm"]),
+        second_pass=_name(stored["second_pass"]),
+        weights=Weights(**stored["weights"]),
+        scale=float(stored["scale"]),
+        mbr=bool(stored["mbr"]),
     )
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from afterword.confidence.features import Features, features_of, source_of
 from afterword.errors import InputError, some
 from afterword.formats.files import PathLike
 from afterword.formats.stored import save_json, stored_json
+from afterword.formats.tables import MAX_NUMBER
 from afterword.metrics.confidence import Confidence, Flags, measure_confidence
 from afterword.records import Evidence, Hypothesis, Span, Word
 
@@ -29,9 +30,7 @@ _SUREST = 0.9999
 class Calibration:
     method: str
     estimator: Estimator
-    lm: Sequence[int] | None = (
-        None  # the n-gram counts of the LM that was given to `calibrate`, if it is used
-    )
+    lm: Sequence[int] | None = None  # the n-gram counts of the LM given to `calibrate`, if it is used
 
     def confidences(self, sequences: Sequence[Sequence[Span]], source: PathLike | None = None) -> list[float]:
         """Return the probability that each word is right. `sequences` hold words in the order spoken.
@@ -59,11 +58,13 @@ class Calibration:
     @classmethod
     def load(cls, path: PathLike) -> Self:
         with stored_json(path, FORMAT_VERSION, "a calibration", "calibrate") as stored:
-            method, lm = stored.pop("method"), stored.pop("lm")
-            loaded = cls(method, (Network if method == "learned" else Curve)(**stored), lm)
+            method, kind = stored["method"], Network if stored["method"] == "learned" else Curve
+            estimator = kind(*(stored[each.name] for each in fields(kind)))
+            loaded = cls(method, estimator, stored["lm"] and list(map(int, stored["lm"])))
+            if method not in METHODS or not _is_sound(estimator):
+                raise ValueError("its method or numbers are impossible")
             example = Span("a", 0, 1, 1, (), Evidence._make([1] * len(Evidence._fields)))
-            if method not in METHODS or not np.isfinite(loaded.confidences([[example]])).all():
-                raise ValueError(method)
+            (_,) = loaded.confidences([[example]])  # fails unless the names and shapes fit
             return loaded
 
 
@@ -133,6 +134,14 @@ def fit_calibration(
         tuple(estimator.features),
         Calibration(chosen, estimator),
     )
+
+
+def _is_sound(estimator: Estimator) -> bool:
+    arrays = {name: np.array(each) for name, each in vars(estimator).items() if name != "features"}
+    if not all((abs(each) < MAX_NUMBER).all() for each in arrays.values()):
+        return False
+    steps = np.diff(arrays["knots"]) if isinstance(estimator, Curve) else arrays["deviations"]
+    return bool((steps > 0).all())
 
 
 def _probabilities(estimator: Estimator, features: Features) -> NDArray[np.float64]:

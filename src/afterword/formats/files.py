@@ -19,6 +19,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 _COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 _BLOCK_BYTES = 1 << 22
 MAX_LINE_BYTES = 1 << 28
+MAX_PACKING, _ANY_PACKING_BYTES = 500, 1 << 25  # real text packs 3 to 50 times
 
 
 def is_compressed(path: Path) -> bool:
@@ -56,15 +57,24 @@ def reading(path: Path) -> Iterator[IO[bytes]]:
         raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}", path) from None
 
 
+def check_unpacked(size: int, packed: int, path: Path) -> None:
+    """Keep a small file from filling the memory."""
+    if size > max(_ANY_PACKING_BYTES, MAX_PACKING * packed):
+        raise InputError(f"unpacks to over {MAX_PACKING} times its size. Give it as uncompressed text", path)
+
+
 def byte_blocks(path: Path) -> Iterator[tuple[int, bytes]]:
     """Yield a few megabytes of whole lines at a time, each with the number of its first line."""
-    line = 1
+    line, size = 1, 0
     with reading(path) as file:
         while block := file.read(_BLOCK_BYTES):
             rest = file.readline(MAX_LINE_BYTES)
             if len(rest) == MAX_LINE_BYTES:
                 raise InputError(f"has a line of over {MAX_LINE_BYTES >> 20} MB. Break it into lines", path)
             block += rest
+            size += len(block)
+            if is_compressed(path) and path.is_file():
+                check_unpacked(size, os.lseek(file.fileno(), 0, os.SEEK_CUR), path)
             yield line, block
             line += block.count(b"\n")
 
@@ -84,7 +94,9 @@ def decode(data: bytes, source: PathLike, line: int = 1) -> str:
     if "\0" in text:
         line += text.count("\n", 0, text.index("\0"))
         raise InputError("holds zero bytes, as UTF-16 does. Save it with the UTF-8 encoding", source, line)
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\n\ufeff", "\n")  # files that were joined keep their byte-order marks
 
 
 def read_text(path: Path) -> str:

@@ -13,6 +13,7 @@ from afterword.formats.cells import entries
 from afterword.formats.files import PathLike, byte_blocks, decode, plain_suffix, read_text
 from afterword.formats.headerless import guess_columns
 from afterword.formats.ids import check_unique, name_by_audio
+from afterword.formats.sheets import check_as_typed
 from afterword.formats.tables import JSON_SUFFIXES, TABLE_SUFFIXES, Grid, Row, column_key
 from afterword.records import Utterance
 
@@ -35,16 +36,8 @@ PREDICTED_TEXT = "pred_text"  # NeMo writes its hypothesis here, and leaves the 
 _ROWS_AT_ONCE = 10_000
 _PREDICTIONS = ("prediction", "pred", "hypothesis", "hyp")
 _KEYS = ("key", "utt")  # ids, where there is no audio to name a row by
-_NOT_HEADERS = {
-    "language",
-    "channel",
-    "entities",
-    "recording",
-    "words",
-    "nbest",
-    "rank",
-    "score",
-}  # by themselves
+# By themselves these do not make a row a header.
+_NOT_HEADERS = {"language", "channel", "entities", "recording", "words", "nbest", "rank", "score"}
 _KNOWN = {
     PREDICTED_TEXT,
     *_PREDICTIONS,
@@ -76,12 +69,12 @@ class Manifest:
 
     def texts(self, column: str) -> list[str | None]:
         values = self.values(column)
-        kinds = set(map(type, values))
-        if kinds & {list, dict}:
-            line = next(
-                row.line for row, cell in zip(self.rows, values, strict=True) if isinstance(cell, list | dict)
-            )
-            raise InputError(f"{column} must be text, not a list or object", self.path, line)
+        if not set(map(type, values)) <= {str, int, float, type(None)}:
+            for row, cell in zip(self.rows, values, strict=True):
+                if isinstance(cell, list | dict):
+                    raise InputError(f"{column} must be text, not a list or object", self.path, row.line)
+                if column == "text":
+                    check_as_typed(cell, column, self.path, row.line)
         return [None if value is None else str(value).strip() for value in values]
 
     def required(self, column: str) -> list[str]:
@@ -95,7 +88,7 @@ class Manifest:
         return texts  # type: ignore[return-value]
 
     def numbers(self, column: str, finite: bool = True) -> list[float]:
-        cells = zip(self.values(column), self.rows, strict=True)
+        cells = zip(*tables.with_decimal_points(self.values(column)), self.rows, strict=True)
         return [tables.signed(cell, column, self.path, row.line, finite) for cell, row in cells]
 
     def labels(self, column: str) -> list[str | None]:
@@ -111,9 +104,9 @@ class Manifest:
 
     @functools.cached_property
     def times(self) -> tuple[list[float | None], list[float | None]]:
-        starts, ends = self.values("start"), self.values("end")
+        starts, ends, durations = tables.with_decimal_points(*map(self.values, ("start", "end", "duration")))
         if self.has("start") or self.has("end"):
-            for i, (row, duration) in enumerate(zip(self.rows, self.values("duration"), strict=True)):
+            for i, (row, duration) in enumerate(zip(self.rows, durations, strict=True)):
                 start = starts[i] = tables.number(starts[i], "start", self.path, row.line)
                 end = tables.number(ends[i], "end", self.path, row.line)
                 if start is not None and end is None:
@@ -236,8 +229,10 @@ def _columns_among(names: tuple[str, ...]) -> Mapping[str, str]:
 
 
 def _named(column: str, names: Sequence[str], hypotheses: bool) -> list[str]:
+    keys = list(map(column_key, names))
+
     def among(aliases: Sequence[str]) -> list[str]:
-        return [name for alias in aliases for name in names if column_key(name) == alias]
+        return [name for alias in aliases for name, key in zip(names, keys, strict=True) if key == alias]
 
     if column == "text":
         # `transcribe` passes other systems' columns on, and puts its own result in `text`.
@@ -285,5 +280,5 @@ def locate(audio: str, folder: Path) -> Path:
     """Find audio beside the manifest, under Windows separators, or in Common Voice's `clips` folder."""
     if os.path.exists(plain := folder / audio):
         return plain
-    others = folder / audio.replace("\\", "/"), folder / "clips" / audio
-    return next(filter(os.path.exists, others), plain)
+    slashed = folder / audio.replace("\\", "/")
+    return next(filter(os.path.exists, (slashed, folder / "clips" / audio)), slashed)

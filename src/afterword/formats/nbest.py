@@ -90,9 +90,14 @@ def _from_rows(manifest: Manifest) -> list[tuple[Utterance, list[Hypothesis]]]:
     parts = {column_key(name): name for name in manifest.names if column_key(name) in ("total", *_PARTS)}
     parts.pop("words", None)  # a manifest's are not a count
     own = {*parts.values(), *(name for each in ("text", "rank", "score") for name in manifest.names_of(each))}
+    given = tables.with_decimal_points(
+        *([row.get(name) for row in manifest.cells] for name in parts.values())
+    )
     columns = {
-        part: [tables.signed(cells.get(name), name, path, line) for line, cells in manifest.rows]
-        for part, name in parts.items()
+        part: [
+            tables.signed(cell, name, path, row.line) for cell, row in zip(cells, manifest.rows, strict=True)
+        ]
+        for (part, name), cells in zip(parts.items(), given, strict=True)
     }
     if manifest.has("score"):
         columns["total"] = manifest.numbers("score")

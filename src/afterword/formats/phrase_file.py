@@ -9,6 +9,7 @@ from afterword.errors import InputError, some, warn
 from afterword.formats import tables
 from afterword.formats.cells import entries
 from afterword.formats.files import plain_suffix, read_text
+from afterword.formats.sheets import check_as_typed
 from afterword.formats.tables import JSON_SUFFIXES, Row, column_key
 from afterword.records import Phrase
 
@@ -55,6 +56,7 @@ def _entries(path: Path) -> Iterator[tuple[int, str, dict[str, Any]]]:
         column = next((name for name in _TEXT_COLUMNS if name in cells), None)
         if column is None or isinstance(cells[column], list | dict | None):
             raise InputError("has no text under 'phrase'", path, line)
+        check_as_typed(cells[column], column, path, line)
         if text := " ".join(str(cells[column]).split()):
             found = True
             yield line, text, cells

@@ -16,7 +16,7 @@ WITH_IDS, WITHOUT_IDS = ("id", "text"), ("text",)
 _ID_LIKE = re.compile(r"[\d_]")
 # Amounts, and a line in a script without spaces, have digits too.
 _SPEECH = regex.compile(
-    rf"\W?[1-9][\d,.:]{{0,4}}(?:\W?|st|nd|rd|th|s|m[gl]|[ap]m)\W?|[^_-]*[{UNSPACED}][^_-]*"
+    rf"\W?[1-9][\d,.:]{{0,4}}(?:\W?|st|nd|rd|th|s|m[gl]|[ap]m)\W?|[^_{UNSPACED}-]*+[{UNSPACED}][^_-]*+"
 )
 _TERM = re.compile(r"([A-Z][A-Za-z]*)-?[1-9]\d?[a-z]?\W?")  # Q3, MP3, COVID-19; or an id
 _TOO_MANY_FOR_CHANCE = 12  # lines of speech whose first words all differ, and are all recognized
@@ -61,7 +61,7 @@ def _judge_pair(longer: Sequence[str], shorter: Sequence[str]) -> bool | None:
         return False
     if len(shorter) > 2 and [name for name in longer if name in names] != list(shorter):
         return True
-    places = [int(name) if name.isdecimal() else ord(name) if len(name) == 1 else -1 for name in longer[:99]]
+    places = [int(n[-18:]) if n.isdecimal() else ord(n) if len(n) == 1 else -1 for n in longer[:99]]
     if len(longer) > 2 and all(b == a + 1 for a, b in itertools.pairwise(places)):
         return True if len(longer) > 3 or longer[0].isdecimal() else None
     ordered = len(longer) > 4 and sorted(longer) == list(longer)

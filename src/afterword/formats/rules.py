@@ -24,7 +24,7 @@ _STEP_KEYS: dict[str, type] = {
 }
 _GLM_RULE = re.compile(r"(.*?\S)\s*=>(.*?)(?:/([^/_]*)_+(.*))?")
 _GLM_SECTION = re.compile(r'INPUT_DEPENDENT_APPLICATION\s*=\s*"(.*)"')
-_GLM_SKIPS_UNMATCHED = re.compile(r"(?i)\*.*copy_no_hit.*['\"](f|no|false)['\"]")
+_GLM_SKIPS_UNMATCHED = re.compile(r"(?im)^[^*\n]*\*(?>.*?copy_no_hit).*['\"](f|no|false)['\"]")
 _GLM_SIDES = (("ref", "stm", "trn", "txt"), ("hyp", "ctm", "trn", "txt"))
 
 
@@ -41,9 +41,10 @@ def load_normalizer(
 
 
 def _read_toml(path: Path, language: str | None) -> Normalizer:
+    text = read_text(path)
     try:
-        settings = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        settings = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"is not valid TOML: {error}", path) from None
     _check(settings, _FILE_KEYS, "", path)
     try:
@@ -92,7 +93,7 @@ def _own_step(own: dict[str, Any], name: str, earlier: list[Step], path: Path) -
     try:
         pattern, new = re.compile(own["pattern"]), own.get("with", "")
         pattern.sub(new, "")
-    except (re.error, IndexError) as error:
+    except (re.error, IndexError, OverflowError, RecursionError, ValueError) as error:
         raise InputError(f"{name} has a faulty pattern or replacement: {error}", path) from None
     return _pattern_step(name, pattern, new)
 

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+import operator
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,15 +17,20 @@ from afterword.formats.files import PathLike, read_text, writing
 
 @contextlib.contextmanager
 def stored_json(path: PathLike, version: int, kind: str, command: str) -> Iterator[dict[str, Any]]:
-    """Yield a file's other keys. Whatever goes wrong in using them means that it is not such a file."""
+    """Yield a file of up to this version. Whatever goes wrong in using it means that it is damaged."""
     text = read_text(Path(path))
     try:
         stored = json.loads(text)
-        if (found := stored.pop("format_version")) == version:
+        if (found := operator.index(stored["format_version"])) <= version:
+            if found < 1:
+                raise ValueError("versions start at 1")
             yield stored
             return
-    except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError):
-        raise InputError(f"is not {kind}, or is damaged. Make one with {command}", path) from None
+    except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise InputError(
+            f"is not {kind}, or is damaged ({cause:.200}). Make one with {command}", path
+        ) from None
     raise InputError(f"has format version {found}, from a later Afterword. Upgrade to read it", path)
 
 

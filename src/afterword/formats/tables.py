@@ -7,21 +7,28 @@ import itertools
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from afterword.errors import InputError, some
-from afterword.formats.files import plain_suffix, read_text, reading
+from afterword.errors import InputError, some, warn
+from afterword.formats.files import plain_suffix, read_text
+from afterword.formats.sheets import sheets
 
 JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
 TABLE_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".xlsx")
+MAX_NUMBER, MAX_SCORE = 1e15, 1e30
 
 _ROWS_ABOVE_HEADER = 20
 _ID_LIKE = re.compile(r"\d")
 _JSON = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes a blank as NaN
 _LEADING_ID = re.compile(r"(?=[\w./-]*\d)(?=[\d./-]*[A-Za-z_]|[\w./-]*\|)[\w./-]+([|,;])(?=\S)")
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
+# A spreadsheet quotes a cell that holds a line break. Two rows' bare quotes have a tab between them.
+_WRAPPED = r'"(?:[^"\t]++|"")*+"'
+_TABBED_ROW = re.compile(rf"((?:{_WRAPPED}(?=\t))?+(?:[^\t\n]++|\t{_WRAPPED}(?![^\t\n])|\t)*+)\n")
+_DECIMAL_COMMA, _PERHAPS_THOUSANDS = re.compile(r"[-+−]?\d*,\d+"), re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 
 
 class Row(NamedTuple):
@@ -83,11 +90,14 @@ def parse_json(source: str, path: Path, line: int = 1) -> Any:
 
 def read_grid(path: Path, known: Collection[str], text: str | None = None) -> Grid:
     """Read a sheet or delimited text. The header is the early row that names most `known` columns."""
-    if plain_suffix(path) == ".xlsx":
-        rows = [(line, cells) for line, cells in _sheet_rows(path) if any(map(_filled, cells))]
-    else:
-        rows = list(_filled_rows(read_text(path) if text is None else text, (), known, path))
-    return _with_header(rows, known)
+    if plain_suffix(path) != ".xlsx":
+        rows = _filled_rows(read_text(path) if text is None else text, (), known, path)
+        return _with_header(list(rows), known)
+    grids = ((name, _with_header(rows, known)) for name, rows in sheets(path))
+    first, grid = next(grids, ("", Grid([], None)))
+    if grid.header is None and (later := next((name for name, g in grids if g.header is not None), None)):
+        warn(f"{path}: only the sheet {first!r} is read. If {later!r} is meant, move it to the front.")
+    return grid
 
 
 def read_grids(path: Path, known: Collection[str], blocks: Iterator[str], size: int) -> Iterator[Grid]:
@@ -118,8 +128,8 @@ def name_columns(grid: Grid, path: Path, names: Sequence[str] | None = None) -> 
         assert grid.header is not None
         line, header = grid.rows[grid.header]
         names = [str(name).strip() for name in header]
-        keys = [column_key(name) for name in names if name]
-        if repeated := sorted({key for key in keys if keys.count(key) > 1}):
+        uses = Counter(column_key(name) for name in names if name)
+        if repeated := sorted(key for key, count in uses.items() if count > 1):
             raise InputError(f"the header repeats {some(repeated)}", path, line)
     rows = []
     for line, cells in body:
@@ -136,31 +146,45 @@ def name_columns(grid: Grid, path: Path, names: Sequence[str] | None = None) -> 
 
 def number(value: Any, column: str, path: Path, line: int) -> float | None:
     """Read a cell as a number that is not negative, or None if it is blank."""
-    if type(value) is float and 0 <= value < 1e15:
+    if type(value) is float and 0 <= value < MAX_NUMBER:
         return value
     text = "" if value is None else str(value).strip()
     if not text:
         return None
     if len(text) < 16 and text.replace(".", "", 1).isdecimal():  # the usual form needs no pattern
         return float(text)
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-        raise InputError(f"{column} {text!r} is ambiguous. Write it with a decimal point only", path, line)
-    if not re.fullmatch(r"\+?(\d{1,15}([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,2})?", text):
-        raise InputError(f"{column} must be a number of 0 or more, not {text!r}", path, line)
-    return float(text.replace(",", "."))
+    if not re.fullmatch(r"\+?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", text):
+        raise InputError(f"{column} must be a number of 0 or more, not {some([text])}", path, line)
+    if (found := float(_pointed(text, column, path, line))) >= MAX_NUMBER:
+        raise InputError(f"{column} must be under {MAX_NUMBER:g}, not {found:g}", path, line)
+    return found
 
 
 def signed(value: Any, column: str, path: Path | None, line: int | None, finite: bool = True) -> float:
     """Read a cell as a number of either sign, such as a score."""
-    text = str(value).replace(",", ".").replace("−", "-")
+    text = _pointed(str(value), column, path, line).replace("−", "-")
     try:
         # ESPnet writes its scores as PyTorch prints them.
         found = float(text.removeprefix("tensor(").removesuffix(")"))
     except ValueError:
         found = math.nan
-    if math.isnan(found) or (finite and abs(found) >= 1e30):
-        raise InputError(f"{column} must be a number, not {value!r}", path, line)
+    if math.isnan(found) or (finite and abs(found) >= MAX_SCORE):
+        raise InputError(f"{column} must be a number, not {value!r:.60}", path, line)
     return found
+
+
+def with_decimal_points(*columns: list[Any]) -> list[list[Any]]:
+    """Beside a cell such as "0,5", the comma of "1,250" is a decimal one too."""
+    commas = (cell.strip() for column in columns for cell in column if type(cell) is str and "," in cell)
+    if not any(_DECIMAL_COMMA.fullmatch(cell) and not _PERHAPS_THOUSANDS.fullmatch(cell) for cell in commas):
+        return list(columns)
+    return [[cell.replace(",", ".") if type(cell) is str else cell for cell in column] for column in columns]
+
+
+def _pointed(text: str, column: str, path: Path | None, line: int | None) -> str:
+    if "," in text and _PERHAPS_THOUSANDS.fullmatch(text.strip()):
+        raise InputError(f"{column} {text!r} is ambiguous. Write it with a decimal point only", path, line)
+    return text.replace(",", ".")
 
 
 def _filled(cell: Any) -> bool:
@@ -214,19 +238,19 @@ def _delimited_rows(
 ) -> Iterator[tuple[int, list[Any]]]:
     """`rest` has any further blocks of whole lines."""
     blocks = itertools.chain([text], rest)
+    line = 1
     if delimiter == "\t" or (delimiter == "|" and _LEADING_ID.match(text)):
         # Corpora leave quotes bare beside these, so a quote never spans cells. Spreadsheets wrap whole cells.
-        lines = itertools.chain.from_iterable(block.removesuffix("\n").split("\n") for block in blocks)
-        for line, source in enumerate(lines, 1):
+        for source in itertools.chain.from_iterable(map(_row_texts, blocks)):
             cells = source.split(delimiter)
             if '"' in source:
                 cells = [m[1].replace('""', '"') if (m := _QUOTED_CELL.fullmatch(c)) else c for c in cells]
             yield line, cells
+            line += 1 + source.count("\n")
         return
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     lines = itertools.chain.from_iterable(map(io.StringIO, blocks))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
     try:
         for cells in reader:
             yield line, cells
@@ -236,14 +260,6 @@ def _delimited_rows(
         raise InputError(cause, path, line) from None
 
 
-def _sheet_rows(path: Path) -> list[tuple[int, list[Any]]]:
-    import openpyxl
-
-    with reading(path) as file:
-        try:
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            sheets = (list(sheet.iter_rows(min_row=1, values_only=True)) for sheet in book.worksheets)
-            rows = next((rows for rows in sheets if any(any(row) for row in rows)), [])
-        except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
-            raise InputError(f"is not a readable .xlsx workbook ({error})", path) from None
-    return [(line, ["" if cell is None else cell for cell in row]) for line, row in enumerate(rows, 1)]
+def _row_texts(block: str) -> list[str]:
+    block = block.removesuffix("\n")
+    return _TABBED_ROW.findall(block + "\n") if '"' in block else block.split("\n")

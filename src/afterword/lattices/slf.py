@@ -32,7 +32,7 @@ from afterword.records import Transcript
 SUFFIXES = (".slf", ".lat", ".htk")
 
 _OURS = "# afterword"  # a comment to other readers
-_FIELD = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*"(?!\S)|(?:\\.|\S)*)')
+_FIELD = re.compile(r'\b(\w+)=("(?:[^"\\]|\\.)*"(?!\S)|(?:\\.|\S)*)')
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
 _SHORT = {"UTTERANCE": "U", "NODES": "N", "LINKS": "L", "WORD": "W", "START": "S", "END": "E"}
 _SHORT |= {"time": "t", "acoustic": "a", "language": "l", "ngram": "n"}

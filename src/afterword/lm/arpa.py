@@ -55,7 +55,7 @@ def read(path: Path) -> tuple[Automaton, list[str], tuple[int, ...]]:
         pass  # anything may stand before \data\
     if sections.heading != "data\\":
         raise InputError(
-            "is not an n-gram model: neither ARPA, KenLM's nor Afterword's. To make one from text, "
+            "is not an n-gram model: neither ARPA in UTF-8, KenLM's nor Afterword's. To make one from text, "
             "run: afterword lm train",
             path,
         )

@@ -78,7 +78,8 @@ def json_words(listed: Any) -> list[Span]:
     spans = []
     for word in listed if isinstance(listed, list) else ():
         if isinstance(word, dict):
-            given = {key: float(value) for key, value in word.items() if type(value) in (int, float)}
+            numbers = ((key, value) for key, value in word.items() if type(value) in (int, float))
+            given = {key: float(value) for key, value in numbers if abs(value) < tables.MAX_NUMBER}
             confidence = next(map(given.get, filter(given.__contains__, _CONFIDENCE_KEYS)), None)
             text, evidence = str(word.get("word", word.get("text", ""))), map(given.get, Evidence._fields)
             spans.append(

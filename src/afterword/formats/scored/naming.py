@@ -12,6 +12,8 @@ Name = TypeVar("Name", bound=str | None)
 
 _EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z\d]{1,3}$")
 _AUDIO_EXTENSION = re.compile(r"(?i)\.(wav|flac|mp[34]|m4a|ogg|opus|sph|webm)$")
+_LEADING_ZEROS = re.compile(r"/(?=\d+$)0*(?=\d)")
+_MOST_FOLDERS = 32  # that one side's name may have before the other's
 
 
 def recordings_of(side: Transcripts) -> list[str]:
@@ -24,7 +26,7 @@ def recordings_of(side: Transcripts) -> list[str]:
 
 
 def translate(theirs: Sequence[str], ours: Sequence[str], caseless: bool) -> dict[str, str]:
-    """Map those of their names that are ours too, give or take an audio extension or leading folders."""
+    """Map their names that are ours too, give or take an audio extension, leading folders or zeros."""
     known = dict.fromkeys(ours)
     found = {name: name for name in theirs if name in known}
     if not (rest := [name for name in dict.fromkeys(theirs) if name not in known]):
@@ -35,18 +37,27 @@ def translate(theirs: Sequence[str], ours: Sequence[str], caseless: bool) -> dic
         return name.lower().replace(" ", "_") if caseless else name  # NIST's formats cannot hold a space
 
     def endings(path: str) -> list[str]:
-        return [path[i:] for i, character in enumerate(path) if character == "/"]
+        """The whole comes first. A spreadsheet makes 7 of 007."""
+        path = _LEADING_ZEROS.sub("/", path)
+        parts = path.rsplit("/", _MOST_FOLDERS)[1:]
+        return list(dict.fromkeys([path, *("/" + "/".join(parts[i:]) for i in range(len(parts)))]))
 
     whole: dict[str, list[str]] = {}
     partial: dict[str, list[str]] = {}
     for name in known:
-        whole.setdefault(plain(name), []).append(name)
-        for ending in endings(plain(name)):
+        forms = endings(plain(name))
+        whole.setdefault(forms[0], []).append(name)
+        for ending in forms:
             partial.setdefault(ending, []).append(name)
     taken = {name: plain(name) for name in found}
     for name in rest:
         path = plain(name)
-        candidates = next(filter(None, map(whole.get, endings(path))), None) or partial.get(path, [])
+        forms = endings(path)
+        candidates = next(filter(None, map(whole.get, forms)), None) or partial.get(forms[0], [])
+        if len(candidates) > 1:  # 07 and 007 may both be there
+            candidates = [
+                each for each in candidates if plain(each).endswith(path) or path.endswith(plain(each))
+            ]
         if len(candidates) == 1 and taken.setdefault(candidates[0], path) == path:
             found[name] = candidates[0]
     return found

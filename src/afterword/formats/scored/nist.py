@@ -11,14 +11,16 @@ from afterword.formats.scored.entries import Entry, Layout, Transcripts, seconds
 from afterword.records import Span
 from afterword.text import markup
 
-_NUMBER = r"\d+(?:\.\d*)?"
+_NUMBER = r"\d+(?:[.,]\d*)?"
 _TRN_LINE = re.compile(r"(.*)\(([^\s()]+)(?: +-?[\d.]+)?\)\s*")  # Sphinx puts a score after the id
 # What tells each format from plain text, whatever the file is called.
 SIGNATURES = {
     ".rttm": re.compile(
-        r"(?:SPEAKER|SPKR-INFO|LEXEME|NON-LEX|NON-SPEECH|SEGMENT) \S+ \S+ (?:[\d.]+|<NA>) .*"
+        r"(?:SPEAKER|SPKR-INFO|LEXEME|NON-LEX|NON-SPEECH|SEGMENT) \S+ \S+ (?:[\d.,]+|<NA>) .*"
     ),
-    ".ctm": re.compile(rf"\S+ [A-Za-z\d]\w? (?:\d+\.\d+ {_NUMBER}|{_NUMBER} \d+\.\d+|\* \*) \S+(?: \S+)?"),
+    ".ctm": re.compile(
+        rf"\S+ [A-Za-z\d]\w? (?:\d+[.,]\d+ {_NUMBER}|{_NUMBER} \d+[.,]\d+|\* \*) \S+(?: \S+)?"
+    ),
     ".stm": re.compile(rf"\S+ [A-Za-z\d]\w? \S+ {_NUMBER} {_NUMBER}(?: .*)?"),
     ".trn": re.compile(r"(?:.* )?\((?=[\w.-]*\d)(?=[\w.-]{5}|\w*[-_])[\w.-]+(?: -?[\d.]+)?\)"),
 }
@@ -174,6 +176,6 @@ def _confidence(fields: list[str], path: Path, line: int) -> float | None:
         value = float(fields[5].replace(",", "."))
     except ValueError:
         raise InputError(
-            f"has {fields[5]!r} where a confidence belongs. Give one word a line", path, line
+            f"has {fields[5]!r:.60} where a confidence belongs. Give one word a line", path, line
         ) from None
     return value if math.isfinite(value) else None

@@ -17,10 +17,10 @@ _STYLE = re.compile(
     r"<rt>[^<]*</rt>|</?(?:[bciusv]|font|span|em|strong|lang|ruby|rt)(?:[ .][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}",
     re.I,
 )
-_ENTITY = re.compile(r"&#?\w+;")
-_VOICE = re.compile(r"<v(?:\.[^\s<>]*)? +([^<>]+)>")
+_ENTITY = re.compile(r"&#?\w{1,32};")
+_VOICE = re.compile(r"<v(?:\.[^\s<>]*)? ++([^<>]+)>")
 _NAME = re.compile(r"\s*(?:\[([^][]{1,40})\]|((?:[^\W\d_][\w.'()-]* ){0,3}[^\W_][\w.'()-]*)): ")
-_COMMENT = re.compile(r"\n\n+(?:NOTE|STYLE|REGION)\b")
+_COMMENT = re.compile(r"\n\n(?:NOTE|STYLE|REGION)\b")
 _WORD_TIME = re.compile(r"<[\d:.]+><c>")
 
 

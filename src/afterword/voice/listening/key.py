@@ -35,6 +35,8 @@ class ListeningKey:
                 name: Clip(str(clip["system"]), str(clip["item"])) for name, clip in stored["clips"].items()
             }
             key = cls(stored["kind"], tuple(stored["systems"]), clips)
-            if key.kind not in KINDS or {clip.system for clip in clips.values()} != set(key.systems):
-                raise ValueError(key.kind)
+            if key.kind not in KINDS or sorted({clip.system for clip in clips.values()}) != sorted(
+                key.systems
+            ):
+                raise ValueError("its kind, systems and clips do not agree")
             return key

@@ -52,7 +52,7 @@ def _read(key: ListeningKey, path: Path) -> Iterator[Rating]:
     for line, row in tables.name_columns(grid, path):
         cells = {tables.column_key(name): str(cell).strip() for name, cell in row.items()}
         rater, *names, answer = (cells[column] for column in columns)
-        if rater.lower().lstrip("\ufeff") == columns[0] and answer.lower() == columns[-1]:
+        if rater.lower() == columns[0] and answer.lower() == columns[-1]:
             continue  # files were joined with their headers
         if unknown := [name for name in names if name.lower() not in key.clips]:
             raise InputError(

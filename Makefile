@@ -1,15 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 CLINIC := examples/clinic
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-all lint
 
 setup: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[models,train,speakers,speak,cluster,dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[models,train,speakers,speak,cluster,dev]'
 	touch $@
 
 demo: setup
@@ -20,7 +21,10 @@ demo: setup
 	@cat build/test-04.txt
 
 test: setup
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
+
+test-all: setup
+	$(PYTEST) --slow
 
 lint: setup
 	$(BIN)/ruff check .

@@ -3,6 +3,7 @@
 import functools
 import gc
 import importlib.metadata
+import itertools
 import json
 import os
 import statistics
@@ -96,8 +97,8 @@ def race(contestants, rounds):
 
 
 def table(headings, rows):
-    for cells in (headings, ["---"] * len(headings), *rows):
-        print("| " + " | ".join(map(str, cells)) + " |")
+    for cells in itertools.chain([headings, ["---"] * len(headings)], rows):
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
     print(flush=True)
 
 

@@ -22,7 +22,7 @@ from transformers.loss.loss_tdt import tdt_loss
 import afterword as aw
 from afterword.cli.drawing import draw
 from afterword.formats.manifest import read_manifest
-from afterword.models.families import load_model
+from afterword.models.families import load_trainable
 from afterword.models.whisper import WhisperModel
 from afterword.progress import Progress
 from afterword.report.comparisons import difference
@@ -115,7 +115,7 @@ def best_of(times, step):
 def steps():
     """Forward and backward, with adapters on the same layers, and the transducer loss alone."""
     utterances = read_manifest(ACCENTS / "tune.jsonl")[::39]
-    model, clips = load_model(MODEL, "cpu", torch.float32), read_clips(utterances, 16000)
+    model, clips = load_trainable(MODEL, "cpu"), read_clips(utterances, 16000)
     learner, texts = learner_for(model), [model.tokens_of(as_prose(each.text)) for each in utterances]
     TrainedWeights(model.network, TrainingOptions(), False, False)
     heard = learner.hear(clips, ["en"] * len(clips))

@@ -13,8 +13,18 @@ from afterword.formats.files import writing
 ROOT = Path(__file__).parent.parent
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("slow") and not config.getoption("--slow"):
+            item.add_marker(pytest.mark.skip("slow; make test-all runs it"))
+
+
 def pytest_configure():
-    if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > 86_400:  # as in models/hub.py, for direct downloads
+    if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > 86_400:  # as in downloads.py, for direct downloads
         os.environ["HF_HUB_ETAG_TIMEOUT"] = "86400"
     if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has a core
         os.environ["OMP_NUM_THREADS"] = "1"

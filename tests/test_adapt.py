@@ -242,6 +242,7 @@ def test_default_weights_help_with_no_labelled_audio(run, clinic, tmp_path, hear
     assert result["systems"][1]["errors"] < 0.9 * result["systems"][0]["errors"]
 
 
+@pytest.mark.slow
 def test_a_long_recording_and_its_segments(wav2vec2, clinic, tmp_path, write, heard_once):
     clips = wav2vec2.transcribe(clinic / "dev.jsonl")
     samples = [np.concatenate(list(read_blocks(clip.utterance.audio, 16000))) for clip in clips]

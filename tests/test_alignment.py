@@ -150,6 +150,7 @@ def test_words_align_only_when_their_times_overlap(monkeypatch):
 
 
 @pytest.mark.parametrize("costs", COSTS)
+@pytest.mark.slow
 def test_130000_words_are_exact_in_linear_memory(costs):
     said = [f"w{i % 5003}" for i in range(130_000)]
     written = [

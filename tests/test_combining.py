@@ -168,6 +168,7 @@ def test_a_poor_system_gets_little_weight():
     assert estimated < even < 0.04
 
 
+@pytest.mark.slow
 def test_earnings_21_beats_its_best_system(data, tmp_path):
     folder = data / "scoring" / "earnings21"
     names = (

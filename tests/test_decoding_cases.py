@@ -332,6 +332,7 @@ def test_threads_and_spawned_processes_get_the_same_results(lm, tmp_path):
         assert pool.submit(decoder.decode_batch, batch, lists).result() == expected
 
 
+@pytest.mark.slow
 def test_memory_stays_flat(lm):
     decoder, emissions = CTCDecoder(LETTERS, lm=lm), speak(LETTERS, *UNSURE)
     decoder.decode(emissions, ["cat"])
@@ -368,6 +369,7 @@ def measure(rows, hypotheses):
     )
 
 
+@pytest.mark.slow
 def test_real_emissions_with_a_large_lm_and_lists(data, dev_other):
     labels, batch, rows = dev_other
     greedy = measure(rows, CTCDecoder(labels, beam=1).decode_batch(batch))

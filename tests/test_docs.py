@@ -20,7 +20,8 @@ import pytest
 import typer
 
 import afterword as aw
-from afterword.cli.main import _spread_lists, app
+from afterword.cli.commands import COMMANDS, app_with
+from afterword.cli.main import _spread_lists
 
 ROOT = Path(__file__).parent.parent
 PAGES = [path.relative_to(ROOT).as_posix() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))]
@@ -49,7 +50,7 @@ def examples_of(page):
 
 def parse(arguments):
     """Raise for an unknown command or option, or a missing value."""
-    command, arguments = typer.main.get_command(app), _spread_lists(arguments)
+    command, arguments = typer.main.get_command(app_with(COMMANDS)), _spread_lists(arguments)
     while hasattr(command, "commands"):
         command = command.commands[arguments.pop(0)]
     command.make_context("afterword", arguments)
@@ -127,7 +128,7 @@ def options_of(command):
 
 
 def test_the_options_named_in_prose_exist():
-    known = {*options_of(typer.main.get_command(app)), *OTHER_PROGRAMS_OPTIONS}
+    known = {*options_of(typer.main.get_command(app_with(COMMANDS))), *OTHER_PROGRAMS_OPTIONS}
     for page in PAGES:
         quoted = " ".join(re.findall(r"`([^`]+)`", FENCE.sub("", read(page))))
         assert set(re.findall(r"--[a-z][a-z-]*", quoted)) - known == set(), page

@@ -92,6 +92,7 @@ def simulated(random, speakers, rates):
     return [Tally(random.poisson(sizes * each[clusters.of]), sizes, clusters) for each in own]
 
 
+@pytest.mark.slow
 def test_intervals_over_sets_cover_95_percent():
     random, hits = np.random.default_rng(0), []
     for _ in range(600):

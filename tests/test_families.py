@@ -57,6 +57,7 @@ def clips(clinic):
 
 @pytest.mark.filterwarnings("ignore:Using the model-agnostic")
 @pytest.mark.parametrize("name", [WHISPER, DEFAULT_MODEL])
+@pytest.mark.slow
 def test_beam_1_is_transformers_greedy_on_real_audio(data, name):
     utterances = [
         u for u in read_manifest(data / "librispeech" / "eval.jsonl")[::80] if u.columns["duration"] < 9
@@ -82,6 +83,7 @@ def test_beam_1_is_transformers_greedy_on_real_audio(data, name):
 
 
 @pytest.mark.parametrize("name", [WHISPER, DEFAULT_MODEL])
+@pytest.mark.slow
 def test_lists_fix_rare_words_and_times_agree_with_greedy(data, models, name):
     utterances = read_manifest(data / "librispeech" / "eval.biasing.jsonl")[:: 24 if name == WHISPER else 48]
     recognizer = Recognizer(models(name), Recipe(name), "en")
@@ -113,16 +115,19 @@ def test_lists_fix_rare_words_and_times_agree_with_greedy(data, models, name):
 
 @pytest.mark.filterwarnings("ignore:Part of")
 @pytest.mark.parametrize("name", [WHISPER, DEFAULT_MODEL, "facebook/wav2vec2-base-960h"])
+@pytest.mark.slow
 def test_recorded_noise_gives_no_text(data, models, name):
     recipe = Recipe(name, phrases=(Phrase("metformin"), Phrase("thank you")))
     assert texts(Recognizer(models(name), recipe, "en").transcribe(data / "noise")) == ["", "", ""]
 
 
+@pytest.mark.slow
 def test_a_child_whom_the_detector_barely_hears_is_transcribed(data, whisper):
     clips = [data / "speechocean" / "audio" / f"0140400{number}.opus" for number in (81, 88, 89)]
     assert all(texts(whisper().transcribe(clips)))
 
 
+@pytest.mark.slow
 def test_a_given_language_keeps_parakeet_to_its_script(data, models):
     utterances = read_manifest(data / "speechocean" / "tune.jsonl")[:1]
     detected, told = (Recognizer(models(DEFAULT_MODEL), Recipe(DEFAULT_MODEL), code) for code in (None, "en"))
@@ -132,6 +137,7 @@ def test_a_given_language_keeps_parakeet_to_its_script(data, models):
         detected.transcribe([replace(utterances[0], language="ja")])
 
 
+@pytest.mark.slow
 def test_whisper_detects_each_recording_s_language(data, models):
     utterances = [u for u in read_manifest(data / "languages" / "clips.jsonl") if u.language in ("de", "en")]
     recognizer = Recognizer(models(WHISPER), Recipe(WHISPER))
@@ -154,6 +160,7 @@ def test_silence_and_hiss_give_no_text(whisper, tmp_path, level):
     assert (found.text, found.words, len(found.nbest)) == ("", (), 1)
 
 
+@pytest.mark.slow
 def test_a_long_recording_equals_its_clips(whisper, clips, tmp_path):
     apart, parts, starts = whisper().transcribe(clips), [], []
     for i, clip in enumerate(clips):
@@ -184,6 +191,7 @@ def test_nbest_holds_different_texts_whose_parts_add_up(whisper, clips, clinic):
             assert parts.ilm < 0
 
 
+@pytest.mark.slow
 def test_a_prompt_and_a_neural_lm_reach_the_search(whisper, clips):
     plain = whisper().transcribe(clips[:2])
     prompted = whisper(prompt="NOTES ARE TYPED IN CAPITALS. <|de|>").transcribe(clips[:2])
@@ -210,6 +218,7 @@ def test_options_that_cannot_hold_are_explained(run, clips, options, message):
     assert (outcome.status, outcome.out) == (2, "") and message in outcome.err
 
 
+@pytest.mark.slow
 def test_threads_and_processes_share_a_recognizer(whisper, clips):
     recognizer = whisper(phrases=(Phrase("metformin"),), prompt="A visit.")
     expected = [texts(recognizer.transcribe(clip)) for clip in clips[:2]]
@@ -219,6 +228,7 @@ def test_threads_and_processes_share_a_recognizer(whisper, clips):
         assert texts(pool.submit(recognizer.transcribe, clips[0]).result()) == expected[0]
 
 
+@pytest.mark.slow
 def test_adapt_encodes_once_decodes_a_few_times_and_its_recipe_repeats_it(
     run, clinic, tmp_path, monkeypatch, write, part_of
 ):

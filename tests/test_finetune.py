@@ -19,7 +19,7 @@ from tiny_models import build_any, build_encoder
 
 import afterword as aw
 from afterword.formats.manifest import read_manifest
-from afterword.models.families import load_model
+from afterword.models.families import load_trainable
 from afterword.progress import Progress
 from afterword.training import loop, objectives
 from afterword.training.examples import examples_of
@@ -88,7 +88,7 @@ def changed(before, after):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_mwer_alone_lowers_expected_errors(tmp_path, tones, monkeypatch, family, device):
     monkeypatch.setattr(objectives, "LIKELIHOOD_WEIGHT", 0)
-    model = load_model(build_any(tmp_path, family), device, torch.float32)
+    model = load_trainable(build_any(tmp_path, family), device)
     learner, speller, utterances = learner_for(model), Speller(model), read_manifest(tones("train", 2))
     examples, _ = examples_of(utterances, ["en"] * 2, speller, None)
     torch.manual_seed(0)
@@ -141,7 +141,7 @@ def test_the_folder_is_the_trained_model(tmp_path, finetune, family, options, de
 
 @pytest.mark.parametrize("family", ["parakeet", "whisper"])
 def test_merging_keeps_what_the_adapters_learned(tmp_path, family):
-    learner = learner_for(model := load_model(build_any(tmp_path, family), "cpu", torch.float32), True)
+    learner = learner_for(model := load_trainable(build_any(tmp_path, family), "cpu"), True)
     weights = TrainedWeights(model.network, TrainingOptions(), True, False)
 
     def score():
@@ -198,6 +198,7 @@ def test_contrastive_training_lowers_its_loss_and_can_be_given_a_head(tmp_path, 
     assert "not a CTC model" in run(*command, "--model", tmp_path / "out").err
 
 
+@pytest.mark.slow
 def test_a_killed_run_ends_with_the_same_bytes(tmp_path, finetune, last_wins):
     start = build_any(tmp_path, "wav2vec2")
     options = {"epochs": 5, "batch_size": 2}

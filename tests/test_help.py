@@ -3,7 +3,7 @@
 import pytest
 import typer
 
-from afterword.cli.main import app
+from afterword.cli import commands as listed
 
 
 def commands(command, *path):
@@ -12,12 +12,11 @@ def commands(command, *path):
         yield from commands(each, *path, name)
 
 
-COMMANDS = dict(commands(typer.main.get_command(app)))
+COMMANDS = dict(commands(typer.main.get_command(listed.app_with(listed.COMMANDS))))
 
 
 @pytest.mark.parametrize("path", COMMANDS, ids=" ".join)
 def test_all_is_explained_and_nothing_is_cut_short(run, monkeypatch, path):
     monkeypatch.setenv("COLUMNS", "80")
     assert all(parameter.help for parameter in COMMANDS[path].params)
-    listed = run(*path, "--help").out.partition("Commands:")[2]
-    assert "..." not in listed
+    assert "..." not in run(*path, "--help").out.partition("Commands:")[2]

@@ -331,6 +331,7 @@ afterword.transcribe_files("m.jsonl", "resumed.jsonl", model=sys.argv[1], keep_f
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="no SIGKILL")
 @pytest.mark.parametrize(("victim", "kept"), [("u40", 48), ("u98", 100)])
+@pytest.mark.slow
 def test_a_run_killed_with_sigkill_resumes_to_the_same_bytes(undisturbed, run, victim, kept):
     folder, model, expected = undisturbed
     (output := folder / "resumed.jsonl").unlink(missing_ok=True)
@@ -350,6 +351,7 @@ def words_of(text):
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="no SIGKILL")
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_same_transcripts(undisturbed, run, tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")
     folder, model, expected = undisturbed

@@ -53,6 +53,7 @@ def test_white_space_and_chinese_split_as_in_a_short_line():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="measures memory as Linux does")
+@pytest.mark.slow
 def test_the_memory_limit_holds(data, tmp_path):
     NgramModel.train(NOTES, prune=[0, 1]).save(tmp_path / "compiled.arpa")
     train = [

@@ -74,6 +74,7 @@ def test_files_that_cannot_be_mapped_say_why(whole, write):
         )
 
 
+@pytest.mark.slow
 def test_compiled_code_stays_in_bounds_whatever_the_file_holds(tmp_path):
     checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, HERE / "fuzz_models.py", "1500"]

@@ -163,6 +163,7 @@ def test_the_audio_supports_a_correction_that_no_list_holds(two_passes, clinic, 
     assert best.text == heard.text.replace("fished", "finished")
 
 
+@pytest.mark.slow
 def test_streaming_gives_partial_text_and_then_rescored_text_at_each_pause(two_passes, clinic):
     first, second = (samples_of(clinic / "audio" / f"test-0{i}.opus") for i in (4, 5))
     samples, finals = np.concatenate([np.zeros(20_000), first, np.zeros(24_000), second]), []

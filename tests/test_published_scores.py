@@ -41,6 +41,7 @@ def test_librispeech_biasing(scoring, system):
     ("system", "errors"),
     [("parakeet-tdt-0.6b-v3", 13_999), ("whisper-large-v3-turbo", 18_386), ("whisper-small", 74_082)],
 )
+@pytest.mark.slow
 def test_edacc(scoring, system, errors):
     files = scoring / "edacc" / "reference.jsonl", scoring / "edacc" / f"{system}.jsonl"
     whisper, english = (score_files(*files, normalizer=name, by="accent") for name in ("whisper", "english"))

@@ -108,6 +108,7 @@ def test_an_lm_prefers_no_dose_to_another():
     ]
 
 
+@pytest.mark.slow
 def test_the_density_ratio_reaches_the_bayes_oracle_and_shallow_fusion_does_not():
     """Forty words are points heard through noise. The recognizer is exact, but for its prior."""
     rng, names = np.random.default_rng(0), [a + b for a in "bcdfghjk" for b in ("ax", "ex", "ix", "ox", "ux")]

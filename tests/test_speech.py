@@ -49,6 +49,7 @@ def test_reading_aloud(written, spoken):
     assert read_aloud(written) == spoken
 
 
+@pytest.mark.slow
 def test_piper_is_understood(run, tmp_path):
     assert (
         run("speak", "We have 25 of them.", "-o", tmp_path / "a.opus", "--json").json["spoken"]

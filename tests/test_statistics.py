@@ -76,6 +76,7 @@ def test_few_speakers_fall_back_and_say_so():
 
 
 @pytest.mark.parametrize("speakers", [10, 40, 100])
+@pytest.mark.slow
 def test_the_interval_covers_95_percent_where_resampling_utterances_fails(speakers):
     generator, covered = np.random.default_rng(0), []
     who, words = np.arange(2000) % speakers, np.full(2000, 20)

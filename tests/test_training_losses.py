@@ -11,7 +11,7 @@ from tiny_models import build_any
 from transformers.loss.loss_tdt import tdt_loss
 
 from afterword import InputError, Utterance
-from afterword.models.families import load_model
+from afterword.models.families import load_trainable
 from afterword.models.second_pass import Question, SecondPass
 from afterword.training import mwer_loss
 from afterword.training.learners.families import learner_for
@@ -92,7 +92,7 @@ def test_the_transducer_sum_equals_all_paths(durations, frames, labels):
 def test_tdt_equals_transformers(tmp_path, monkeypatch, most_logits):
     monkeypatch.setattr("afterword.training.learners.transducer._MOST_LOGITS", most_logits)
     name, lists = build_any(tmp_path, "tdt"), [[[0, 1, 2], [3]], [[2, 2]]]
-    learner = learner_for(load_model(name, "cpu", torch.float32))
+    learner = learner_for(load_trainable(name, "cpu"))
     clips, network = [clip(1), clip(0.7, 1)], tf.AutoModelForTDT.from_pretrained(name).eval()
     learner.model.network.requires_grad_()
     ours, expected = learner.log_likelihoods(learner.hear(clips, [None] * 2), lists), []
@@ -111,7 +111,7 @@ def test_tdt_equals_transformers(tmp_path, monkeypatch, most_logits):
 
 def test_ctc_equals_transformers_and_refuses_what_does_not_fit(tmp_path):
     name = build_any(tmp_path, "wav2vec2")
-    learner, samples = learner_for(load_model(name, "cpu", torch.float32)), clip(0.5)
+    learner, samples = learner_for(load_trainable(name, "cpu")), clip(0.5)
     scores = learner.log_likelihoods(learner.hear([samples], [None]), [[[2, 3, 3], [], [2] * 13]])
     inputs = tf.AutoFeatureExtractor.from_pretrained(name)(samples, sampling_rate=16000, return_tensors="pt")
     expected = (
@@ -124,7 +124,7 @@ def test_ctc_equals_transformers_and_refuses_what_does_not_fit(tmp_path):
 @pytest.mark.parametrize("few", [0, 100])
 def test_whisper_and_its_gradients_equal_transformers(tmp_path, monkeypatch, few):
     monkeypatch.setattr("afterword.training.learners.whisper._FEW_TOKENS", few)
-    learner = learner_for(model := load_model(build_any(tmp_path, "whisper"), "cpu", torch.float32))
+    learner = learner_for(model := load_trainable(build_any(tmp_path, "whisper"), "cpu"))
     for name, weights in model.network.named_parameters():
         if name.endswith("bias"):
             weights.normal_(std=0.3)
@@ -151,14 +151,14 @@ def test_whisper_and_its_gradients_equal_transformers(tmp_path, monkeypatch, few
 def test_other_attention_models_equal_their_own_search_steps(tmp_path, monkeypatch, family):
     monkeypatch.setattr("afterword.models.pretrained.best_dtype", lambda _: torch.float32)
     name, texts = build_any(tmp_path, family), [" a Ab.", " ab", "b"]
-    learner = learner_for(model := load_model(name, "cpu"))
+    learner = learner_for(model := load_trainable(name, "cpu"))
     ours = learner.log_likelihoods(learner.hear([clip(1)], [None]), [list(map(model.tokens_of, texts))])
     (expected,) = SecondPass(name, "cpu").score([Question(Utterance("a"), texts, clip(1))])
     assert ours.tolist() == pytest.approx(expected.tolist(), abs=1e-3)
 
 
 def test_rnnt_gives_a_distribution_over_texts(tmp_path):
-    learner = learner_for(model := load_model(build_any(tmp_path, "rnnt"), "cpu", torch.float32))
+    learner = learner_for(model := load_trainable(build_any(tmp_path, "rnnt"), "cpu"))
     model.network.joint.head.bias[4] += 7  # so that long texts are rare
     texts = [list(each) for size in range(4) for each in itertools.product(range(4), repeat=size)]
     total = learner.log_likelihoods(learner.hear([clip(0.5)], [None]), [texts]).exp().sum()

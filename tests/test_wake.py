@@ -162,6 +162,7 @@ def test_the_classifier_rests_in_steady_sound(monkeypatch):
     assert heard == [15_360]
 
 
+@pytest.mark.slow
 def test_training_from_recorded_examples(run, clinic, tmp_path, monkeypatch, all_is_speech):
     monkeypatch.setattr("afterword.voice.wake.fitting.SCENES", 20)
     monkeypatch.setattr("afterword.voice.wake.fitting.STEPS", 50)

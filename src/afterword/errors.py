@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from os import PathLike
 from typing import Any
 
+from afterword.garbage import seldom_collected
+
 
 class AfterwordError(Exception):
     """A problem that the user can put right. The message is complete without a traceback."""
@@ -68,9 +70,10 @@ def counted(count: int, noun: str) -> str:
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Turn a failed import into the command that installs it."""
+    """Wrap the import of an extra. If it fails, give the command that installs it."""
     try:
-        yield
+        with seldom_collected():
+            yield
     except ModuleNotFoundError as error:
         raise MissingExtraError(
             f"this needs the package {error.name!r}, from the {extra!r} extra. "

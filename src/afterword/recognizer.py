@@ -144,4 +144,4 @@ def load_model(name: str, device: str) -> "Model":
     with needs_extra("models"):
         from afterword.models import families
 
-    return families.load_model(name, device)
+        return families.load_model(name, device)

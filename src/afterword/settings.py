@@ -11,7 +11,7 @@ from afterword.formats.files import PathLike
 from afterword.formats.phrase_file import read_phrases
 from afterword.fusion.phrase_forms import Phrases, Table, as_list
 from afterword.fusion.weights import Weights
-from afterword.lm.model import NgramModel
+from afterword.lm.model import load_lm
 from afterword.models import DEFAULT_MODEL, model_name
 from afterword.recipe import Recipe, files_of
 from afterword.records import Phrase
@@ -90,10 +90,6 @@ class Settings:
             )
             recipe = replace(recipe, calibration=None)
         return recipe
-
-
-def load_lm(lm: NgramModel | PathLike) -> NgramModel:
-    return lm if isinstance(lm, NgramModel) else NgramModel.load(lm)
 
 
 def load_stage(lms: AnyLM | Sequence[AnyLM], second_pass: PathLike | None) -> Stage | None:

@@ -14,7 +14,7 @@ from afterword.formats.files import PathLike, as_paths
 from afterword.fusion.phrase_forms import Phrases
 from afterword.lm.corpus import read_corpus
 from afterword.lm.leaks import found_in
-from afterword.lm.model import NgramModel
+from afterword.lm.model import NgramModel, load_lm
 from afterword.lm.reshaping import mix_lms
 from afterword.lm.training import check_order
 from afterword.lm.units import Unit
@@ -26,7 +26,7 @@ from afterword.recognizer import Recognizer, load_model
 from afterword.rescoring.naming import AnyLM, listed
 from afterword.scoring.options import ScoringOptions
 from afterword.scoring.scorer import Scorer
-from afterword.settings import load_lm, load_phrases, load_stage, load_vocabulary
+from afterword.settings import load_phrases, load_stage, load_vocabulary
 
 _SOURCE_ORDER = 2  # a model's own prior is weak, and a low order matches it best
 

@@ -38,7 +38,7 @@ def evaluate(
     shown: ReportOptions,
     pairs: PairOptions,
 ) -> None:
-    """Test models on several sets, in noise and in rooms. Finished work is reused."""
+    """Finished work is reused."""
     from afterword.evaluation import job
     from afterword.report.evaluations import evaluation_in_full, work_done
 

@@ -109,7 +109,7 @@ def finetune(
     shown: ReportOptions,
     pairs: PairOptions,
 ) -> None:
-    """Train a model further, and judge the gain. A run that was killed goes on where it stopped."""
+    """A run that was killed goes on where it stopped."""
     from afterword.report.training import finetuning_in_full, pretraining_in_full
     from afterword.training import job, pretraining
 

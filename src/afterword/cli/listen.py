@@ -13,11 +13,7 @@ from afterword.cli.terminal import ProgressBar, note, print_json
 from afterword.errors import InputError, counted
 from afterword.models import DEFAULT_MODEL
 
-app = Typer(
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    help="Judge audio: blind MOS and AB tests, and round-trip WER.",
-)
+app = Typer(no_args_is_help=True, rich_markup_mode=None)
 
 _BY = Option(help="Take each value of a column, such as speaker, as a system.", metavar="COLUMN")
 

@@ -15,7 +15,7 @@ from afterword.report.blocks import Table
 if TYPE_CHECKING:
     from afterword.lm.model import NgramModel
 
-app = Typer(help="Make and measure n-gram language models.", no_args_is_help=True, rich_markup_mode=None)
+app = Typer(no_args_is_help=True, rich_markup_mode=None)
 
 
 Texts = Annotated[list[Path], Argument(help="UTF-8 text: files and folders.", metavar="TEXT")]

@@ -1,40 +1,16 @@
-"""The `afterword` command. Commands import what they need when they run, so that --help is quick."""
+"""The `afterword` command: its arguments, notes, errors and exit status."""
 
+import gc
 import io
 import logging
 import re
 import sys
 import warnings
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from afterword import __version__
-from afterword.cli import evaluate, finetune, listen, lm, passes, recognize, scoring, speakers, speech, wake
+from afterword.cli.commands import app_with
 from afterword.cli.terminal import note
 from afterword.errors import AfterwordError, AfterwordWarning
-
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
-app.command()(recognize.adapt)
-app.command()(recognize.transcribe)
-app.command()(evaluate.evaluate)
-app.command()(finetune.finetune)
-app.command()(scoring.score)
-app.command()(scoring.compare)
-app.command()(scoring.normalize)
-app.command()(passes.rescore)
-app.command()(passes.combine)
-app.command()(passes.calibrate)
-app.add_typer(lm.app, name="lm")
-app.command()(speech.speak)
-app.add_typer(listen.app, name="listen")
-app.command()(speakers.diarize)
-app.add_typer(speakers.app, name="speaker")
-app.command()(wake.wake)
-app.command()(wake.wake_train)
-app.command()(speech.language)
 
 _FILE, _NUMBER = r"(?s)[^-].*", r"[\d.,+ ]+([eE]-?[\d.,+ ]+)*"
 _LIST_OPTIONS = dict.fromkeys(
@@ -58,21 +34,6 @@ _LIST_OPTIONS |= {
 }
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"afterword {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _top(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
-    """Adapt a speech recognizer with text and phrases, and prove the gain."""
-
-
 def main(arguments: list[str] | None = None) -> None:
     logger, handler = logging.getLogger("afterword"), _NoteHandler()
     logger.addHandler(handler)
@@ -82,7 +43,8 @@ def main(arguments: list[str] | None = None) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("default", AfterwordWarning)
             warnings.showwarning = _show_warning
-            app(_spread_lists(sys.argv[1:] if arguments is None else arguments), prog_name="afterword")
+            words = _spread_lists(sys.argv[1:] if arguments is None else arguments)
+            app_with(words[:2])(words, prog_name="afterword")
     except AfterwordError as error:
         note(f"Error: {error}", "red")
         sys.exit(2)
@@ -91,6 +53,8 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(1)
     finally:
         logger.removeHandler(handler)
+        if arguments is None:  # the process ends, and a last search for cycles would only delay that
+            gc.freeze()
 
 
 def _spread_lists(arguments: list[str]) -> list[str]:

@@ -10,11 +10,11 @@ from typer import Argument, Option
 
 from afterword.cli import options
 from afterword.cli.presenting import check_report, reported, show
-from afterword.cli.scoring import without_collection
 from afterword.cli.scoring_options import ReportOptions, WordOptions, scoring_options
 from afterword.cli.terminal import ProgressBar, note
 from afterword.cli.transcripts import print_transcripts
 from afterword.errors import InputError, counted
+from afterword.garbage import seldom_collected
 
 if TYPE_CHECKING:
     from afterword.fusion.weights import Weights
@@ -73,17 +73,13 @@ def rescore(
     report: options.Report = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Choose again from n-best lists or lattices.
-
-    Language models or a second recognizer score their texts anew.
-    """
+    """Language models or a second recognizer score their texts anew."""
     from afterword.report.jobs import rescoring_in_full
 
     if report and not reference:
         raise InputError("a report needs the true texts. Give --reference")
     check_report(report, [nbest, reference, *(tune_on or ())])
-    leaves_cycles = second_pass or correct_with
-    with ProgressBar() as progress, contextlib.nullcontext() if leaves_cycles else without_collection():
+    with ProgressBar() as progress:
         from afterword.rescoring.job import rescore_files
 
         result = rescore_files(
@@ -112,7 +108,7 @@ def rescore(
         _present(result, as_json, rescoring_in_full, unsaved)
 
 
-@without_collection()
+@seldom_collected()
 def combine(
     hypotheses: Annotated[
         list[Path],
@@ -128,7 +124,6 @@ def combine(
     hyp_columns: options.HypColumns = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Join several systems' transcripts by voting on words (ROVER)."""
     from afterword.combining.job import Combination, combine_files
 
     def in_full(result: Combination) -> "Blocks":
@@ -150,7 +145,7 @@ def combine(
 
 
 @options.with_groups
-@without_collection()
+@seldom_collected()
 def calibrate(
     files: Annotated[
         list[Path], Argument(help="REF and HYP, or with --apply only HYP.", metavar="[REF] HYP")
@@ -177,10 +172,7 @@ def calibrate(
     hyp_columns: options.HypColumns = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Make word confidences mean what they say.
-
-    It fits a calibration to REF and HYP, or with --apply uses one on HYP.
-    """
+    """It fits a calibration to REF and HYP, or with --apply uses one on HYP."""
     from afterword.confidence import job
     from afterword.report.confidences import fit_in_full
 

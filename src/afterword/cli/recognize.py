@@ -50,7 +50,6 @@ def adapt(
     shown: ReportOptions,
     pairs: PairOptions,
 ) -> None:
-    """Adapt a recognizer with text and phrases, and judge the gain."""
     from afterword.adapt.job import adapt_model
     from afterword.report.jobs import adaptation_in_full
     from afterword.report.page import is_report
@@ -126,7 +125,7 @@ def transcribe(
     output: options.TranscriptFile = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON Lines on a terminal too.")] = False,
 ) -> None:
-    """Transcribe audio. With -o, a run that was killed goes on where it stopped.
+    """With -o, a run that was killed goes on where it stopped.
 
     Without -o it prints text on a terminal, and JSON Lines into a pipe.
     """

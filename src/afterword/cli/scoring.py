@@ -1,9 +1,6 @@
 """`score`, `compare` and `normalize`."""
 
-import contextlib
-import gc
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,6 +17,7 @@ from afterword.cli.scoring_options import (
 )
 from afterword.cli.terminal import harmless, note
 from afterword.errors import InputError
+from afterword.garbage import seldom_collected
 
 if TYPE_CHECKING:
     from afterword.scoring.comparison import Comparison
@@ -28,6 +26,7 @@ Reference = Annotated[Path, Argument(help="The true transcripts: a file or a fol
 
 
 @options.with_groups
+@seldom_collected()
 def score(
     reference: Reference,
     hypothesis: Annotated[Path, Argument(help="A system's transcripts.", metavar="HYP")],
@@ -35,16 +34,16 @@ def score(
     files: FileOptions,
     shown: ReportOptions,
 ) -> None:
-    """Measure word or diarization errors, with an interval."""
     from afterword.report.scores import score_in_full
 
     result = _compare(reference, [hypothesis], words, files, shown, None)
-    with without_collection(), reported(result, shown.report, words.keywords):
+    with reported(result, shown.report, words.keywords):
         present(result.systems[0], shown, lambda score: score_in_full(score, shown.top))
     check_gates(result, shown, PairOptions())
 
 
 @options.with_groups
+@seldom_collected()
 def compare(
     reference: Reference,
     hypotheses: Annotated[list[Path], Argument(help="Two or more systems' transcripts.", metavar="HYP")],
@@ -53,13 +52,12 @@ def compare(
     shown: ReportOptions,
     pairs: PairOptions,
 ) -> None:
-    """Say whether one system is really better than another."""
     from afterword.report.comparisons import comparison_in_full
     from afterword.scoring.comparison import check_count
 
     check_count(len(hypotheses))
     result = _compare(reference, hypotheses, words, files, shown, pairs)
-    with without_collection(), reported(result, shown.report, words.keywords):
+    with reported(result, shown.report, words.keywords):
         present(result, shown, comparison_in_full)
     check_gates(result, shown, pairs)
 
@@ -77,7 +75,6 @@ def normalize(
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON Lines.")] = False,
 ) -> None:
-    """Show text as it is scored."""
     from afterword.formats.files import check_output, decode, files_under, plain_suffix, writing
     from afterword.scoring.normalizing import normalize_source
     from afterword.scoring.options import ScoringOptions
@@ -118,18 +115,5 @@ def _compare(
 
     check_report(shown.report, [reference, *hypotheses, words.keywords, files.uem])
     chosen, columns = scoring_options(words, shown, files, pairs), (words.columns, files.hyp_columns)
-    with without_collection():
-        return compare_scores(
-            score_each(reference, hypotheses, chosen, *map(options.column_names, columns)), chosen.gain
-        )
-
-
-@contextlib.contextmanager
-def without_collection() -> Iterator[None]:
-    """Rows form no cycles, and looking for them would take half of the time on large files."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
+    scores = score_each(reference, hypotheses, chosen, *map(options.column_names, columns))
+    return compare_scores(scores, chosen.gain)

@@ -17,7 +17,7 @@ from afterword.models import RESEMBLYZER
 if TYPE_CHECKING:
     from afterword.voice.diarization import Diarization
 
-app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Enroll speakers, and verify or identify them.")
+app = Typer(no_args_is_help=True, rich_markup_mode=None)
 
 _PRINTS = "The voice prints, from speaker enroll."
 _Prints = Annotated[Path, Option(help=_PRINTS, metavar="FILE")]
@@ -188,7 +188,6 @@ def diarize(
     as_json: Annotated[bool, Option("--json", help="Print JSON Lines, a recording a line.")] = False,
     encoder: EncoderOptions,
 ) -> None:
-    """Find who speaks when."""
     from afterword.voice import diarization
 
     rows = Rows()

@@ -32,10 +32,7 @@ def speak(
     rotate: Annotated[bool, Option("--rotate", help="Give each text to one voice, not to all.")] = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Turn text into audio with Piper, which is under the GPL.
-
-    A folder gets a clip for each text and voice, and a manifest. Speeds, noises and rooms take turns.
-    """
+    """A folder gets a clip for each text and voice, and a manifest. Speeds, noises and rooms take turns."""
     from afterword.formats.files import check_output, read_text
     from afterword.formats.sources import is_media
     from afterword.formats.tables import TABLE_SUFFIXES
@@ -88,7 +85,7 @@ def language(
     output: options.RowFile = None,
     as_json: options.AlwaysJson = False,
 ) -> None:
-    """Tell which language is spoken. Prints a JSON line for each recording."""
+    """Prints a JSON line for each recording."""
     from afterword.formats.cells import split_list
     from afterword.formats.sources import Sources
     from afterword.report.voices import languages_found

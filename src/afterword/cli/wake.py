@@ -42,7 +42,7 @@ def wake(
     output: options.RowFile = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Listen for a phrase. Prints a JSON line for each detection.
+    """Prints a JSON line for each detection.
 
     AUDIO may be -, for raw audio on standard input.
     """
@@ -99,7 +99,6 @@ def wake_train(
     voice: options.Voices = None,
     sounds_like: _SoundsLike = None,
 ) -> None:
-    """Train a small classifier for one phrase, for always-on use."""
     from afterword.voice.wake.training import train_wake_word
 
     with ProgressBar() as progress:

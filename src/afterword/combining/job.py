@@ -14,6 +14,7 @@ from afterword.formats.files import PathLike, check_output, files_in
 from afterword.formats.scored.reading import read_systems
 from afterword.formats.scored.rewriting import UNSCORED
 from afterword.formats.transcripts import save_transcripts, writer_for
+from afterword.garbage import seldom_collected
 from afterword.records import MAX_PROBABILITY, Hypothesis, Span, Transcript
 from afterword.scoring.comparison import MAX_SYSTEMS
 from afterword.scoring.options import AnyNormalizer, ScoringOptions
@@ -31,6 +32,7 @@ class Combination:
     transcripts: Sequence[Transcript] = field(repr=False)
 
 
+@seldom_collected()
 def combine(
     *systems: str | Hypothesis | Iterable[str | Hypothesis | Transcript],
     weights: Sequence[float] | None = None,
@@ -49,6 +51,7 @@ def combine(
     return _vote([list(map(_said, each)) for each in listed], weights, tokenizer)[0]
 
 
+@seldom_collected()
 def combine_files(
     *hypotheses: PathLike,
     output: PathLike | None = None,

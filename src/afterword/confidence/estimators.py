@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ _HIDDEN = 8
 _RIDGE, _HIDDEN_RIDGE = 10.0, 12.0  # in nats of the whole set's loss, so they fade as it grows
 _FARTHEST = 5.0  # standard deviations
 _MOST_STEPS = 80
+_SUREST_ODDS = 80.0  # in nats; single precision overflows soon after
 
 
 @dataclass(frozen=True)
@@ -81,16 +82,17 @@ def fit_learned(features: Features, correct: Flags) -> Network:
     names = [name for name, column in features.items() if np.isfinite(column).mean() > 0.5]
     means = [float(np.nanmean(features[name])) for name in names]
     deviations = [max(float(np.nanstd(features[name])), 0.1) for name in names]
-    inputs = _standardized(features, names, means, deviations)
-    width = inputs.shape[1]
+    # A row for each feature, in single precision: NumPy's vector units then do the work.
+    inputs = np.ascontiguousarray(_standardized(features, names, means, deviations).T, np.float32)
+    width = len(inputs)
     ridges = np.repeat([_RIDGE, 0.01, _RIDGE, _HIDDEN_RIDGE], [width - 1, 1, _HIDDEN, _HIDDEN * width]) / 2
 
     def loss(point: Column) -> tuple[float, Column]:
-        direct, outer, hidden = np.split(point, [width, width + _HIDDEN])
-        units = np.tanh(inputs @ hidden.reshape(_HIDDEN, width).T)
-        total, slope = _log_loss(inputs @ direct + units @ outer, correct)
-        inward = ((1 - units**2) * slope[:, None]).T @ inputs * outer[:, None]
-        gradient = np.concatenate([slope @ inputs, slope @ units, inward.ravel()])
+        direct, outer, hidden = np.split(point.astype(np.float32), [width, width + _HIDDEN])
+        units = np.tanh(hidden.reshape(_HIDDEN, width) @ inputs)
+        total, slope = _log_loss(direct @ inputs + outer @ units, correct)
+        inward = ((1 - units * units) * slope) @ inputs.T * outer[:, None]
+        gradient = np.concatenate([inputs @ slope, units @ slope, inward.ravel()])
         return total + float(ridges @ point**2), gradient + 2 * ridges * point
 
     start = np.random.default_rng(0).normal(0, 0.3, len(ridges)) * (np.arange(len(ridges)) >= width)
@@ -125,8 +127,12 @@ def _standardized(
     return np.pad(np.nan_to_num(inputs).clip(-_FARTHEST, _FARTHEST), ((0, 0), (0, 1)), constant_values=1)
 
 
-def _log_loss(log_odds: Column, correct: Flags) -> tuple[float, Column]:
-    return float(np.logaddexp(0, np.where(correct, -log_odds, log_odds)).sum()), sigmoid(log_odds) - correct
+def _log_loss(log_odds: NDArray[Any], correct: Flags) -> tuple[float, NDArray[Any]]:
+    """Also return its slope for each word."""
+    log_odds = log_odds.clip(-_SUREST_ODDS, _SUREST_ODDS)
+    odds = np.exp(log_odds)
+    total = 1 + odds
+    return float((np.log(total) - log_odds * correct).sum(dtype=np.float64)), odds / total - correct
 
 
 def _regress(inputs: NDArray[np.float64], correct: Flags, rising: int) -> list[float]:

@@ -1,7 +1,6 @@
 """`calibrate`: fit a calibration on labelled transcripts of any format, and apply it to others."""
 
 import itertools
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -28,6 +27,7 @@ from afterword.formats.scored.nist import with_confidences
 from afterword.formats.scored.reading import read_sides, read_systems
 from afterword.formats.scored.rewriting import UNSCORED, utterance_of, utterances_in
 from afterword.formats.transcripts import save_transcripts, write_lines
+from afterword.garbage import seldom_collected
 from afterword.records import MAX_PROBABILITY, Span, Transcript
 from afterword.scoring.aligner import System
 from afterword.scoring.options import ScoringOptions
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from afterword.lm.model import NgramModel
 
 
+@seldom_collected()
 def calibrate(
     reference: PathLike,
     hypothesis: PathLike,
@@ -89,6 +90,7 @@ def fit_on(
     return fit_calibration(features, judged.correct, clusters, kind, method)
 
 
+@seldom_collected()
 def apply_calibration(
     calibration: Calibration | PathLike,
     hypothesis: PathLike,
@@ -150,11 +152,11 @@ def _words_of(groups: Sequence[Group], side: Transcripts) -> list[list[Span]]:
 
 
 def _load(lm: "NgramModel | PathLike | None") -> "NgramModel | None":
-    if not isinstance(lm, str | os.PathLike):
-        return lm
-    from afterword.lm.model import NgramModel
+    if lm is None:
+        return None
+    from afterword.lm.model import load_lm  # which starts Numba
 
-    return NgramModel.load(lm)
+    return load_lm(lm)
 
 
 def _with_lm(words: Sequence[Sequence[Span]], lm: "NgramModel | None") -> Sequence[Sequence[Span]]:

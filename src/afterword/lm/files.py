@@ -9,6 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from afterword.downloads import hub
 from afterword.errors import InputError, needs_extra
 from afterword.formats.files import PathLike, plain_suffix, read_text, reading
 from afterword.lm import arpa, kenlm_file, native
@@ -53,7 +54,7 @@ def names_a_file(path: Path) -> bool:
 def download(repository: str, **options: Any) -> Path:
     """Fetch only a repository's pyctcdecode files. `options` are those of `snapshot_download`."""
     with needs_extra("hub"):
-        import huggingface_hub
+        huggingface_hub = hub()
     try:
         options = {"allow_patterns": [ALPHABET, f"{LM_FOLDER}/*"]} | options
         return Path(huggingface_hub.snapshot_download(repository, **options))

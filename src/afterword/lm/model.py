@@ -304,6 +304,11 @@ class NgramModel:
         return f"NgramModel(order={self.order}, unit={self.unit!r}, counts={self.counts})"
 
 
+def load_lm(lm: NgramModel | PathLike) -> NgramModel:
+    """Take a model, or its name."""
+    return lm if isinstance(lm, NgramModel) else NgramModel.load(lm)
+
+
 def check_destination(path: Path, inputs: Iterable[Path]) -> None:
     """Refuse, before any work is done, a name under which a model cannot or must not be written."""
     training.is_arpa_name(path)

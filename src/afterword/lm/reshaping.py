@@ -11,7 +11,7 @@ from afterword.formats.files import PathLike, as_paths
 from afterword.lm import entropy, mixing
 from afterword.lm.corpus import Document, as_document, read_document, text_files, tokenize
 from afterword.lm.files import is_tag
-from afterword.lm.model import NgramModel
+from afterword.lm.model import NgramModel, load_lm
 from afterword.lm.training import check_order
 from afterword.lm.vocabulary import END, MAX_NGRAMS, START, UNKNOWN
 from afterword.text.folding import FOLDING, fold
@@ -43,7 +43,7 @@ def mix_lms(
     documents = (
         [as_document(dev or ())] if dev_files is None else map(read_document, text_files(as_paths(dev_files)))
     )
-    own = [(each if isinstance(each, NgramModel) else NgramModel.load(each)).listable() for each in models]
+    own = [load_lm(each).listable() for each in models]
     if len({model.unit for model in own}) > 1:
         raise InputError("a model of words cannot be mixed with a model of characters")
     for model in own:
@@ -110,7 +110,7 @@ def prune_lm(
     if threshold is not None and not 0 <= threshold < 1:
         raise InputError(f"the threshold must be from 0 to under 1, such as 1e-8, not {threshold}")
     check_order(1 if order is None else order)
-    own = (model if isinstance(model, NgramModel) else NgramModel.load(model)).listable()
+    own = load_lm(model).listable()
     if ngrams is not None and ngrams < len(own.words):
         raise InputError(f"every word stays, so the model cannot have under {len(own.words):,} n-grams")
     automaton, counts = entropy.prune(

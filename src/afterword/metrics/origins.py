@@ -24,10 +24,10 @@ class Origins:
     def of(self, utterance: int, words: Words) -> NDArray[np.intp]:
         """Return the index of the span that each of an utterance's words came from."""
         parts = [self._words[span.text] for span in self.spans[utterance]]
-        sources = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-        if not len(sources):
+        if len(parts) < 2 or not (known := list(itertools.chain.from_iterable(parts))):
             return np.zeros(len(words), np.intp)
-        return sources[positions_in(list(itertools.chain.from_iterable(parts)), words)]
+        sources = np.arange(len(parts)).repeat(list(map(len, parts)))
+        return sources if known == words else sources[positions_in(known, words)]
 
 
 def positions_in(known: Words, words: Words) -> NDArray[np.intp]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from afterword.metrics.alignment import DELETE, INSERT
 from afterword.metrics.corpus import Alignments
 from afterword.metrics.origins import Origins
 from afterword.records import Span
@@ -64,14 +65,21 @@ def measure_timing(alignments: Alignments, reference: Origins, hypothesis: Origi
 
 def judge_words(alignments: Alignments, hypothesis: Origins) -> Judged:
     """Mark each word of the hypotheses that came from a file's own words."""
-    rows = []
-    for u, alignment in enumerate(alignments):
-        if alignment.hypothesis and (spans := hypothesis.spans[u]):
-            sources = hypothesis.of(u, alignment.hypothesis).tolist()
-            rows += [
-                (spans[sources[j]], kind == "equal", u, max(i - (kind == "insert"), 0))
-                for kind, i, j in alignment.columns()
-                if kind != "delete" and alignment.hypothesis[j] != SKIPPED
-            ]
-    correct, utterances, places = np.array([row[1:] for row in rows], np.intp).reshape(-1, 3).T
-    return Judged([row[0] for row in rows], correct.astype(np.bool_), utterances, places)
+    heard = [line.split() for line in alignments.hypotheses]
+    sizes = np.fromiter(map(len, heard), np.intp, len(heard))
+    utterances, kinds, _, at = alignments.edits.T
+    at = at + (np.cumsum(sizes) - sizes)[utterances]  # among all words
+    owners, correct = np.repeat(np.arange(len(heard)), sizes), np.ones(sizes.sum(), np.bool_)
+    correct[at[kinds != DELETE]] = False
+    # A word's place is its own, plus the deletions so far, less the insertions.
+    deleted, inserted = (
+        np.bincount(at[kinds == kind], minlength=len(owners) + 1) for kind in (DELETE, INSERT)
+    )
+    places = np.arange(len(owners)) + np.cumsum(deleted - inserted)[:-1]
+    places = (places - (np.cumsum(alignments.lengths) - alignments.lengths)[owners]).clip(0)
+    spans: list[Span | None] = []
+    for u, (words, own) in enumerate(zip(heard, hypothesis.spans, strict=False)):
+        sources = map(own.__getitem__, hypothesis.of(u, words).tolist()) if own else [None] * len(words)
+        spans += [None if word == SKIPPED else span for word, span in zip(words, sources, strict=True)]
+    kept = np.flatnonzero([span is not None for span in spans])
+    return Judged(list(filter(None, spans)), correct[kept], owners[kept], places[kept])

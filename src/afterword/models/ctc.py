@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from afterword.audio import Samples
 from afterword.models.pretrained import Pretrained, labels_of, long_enough, plain_tokens
-from afterword.models.speedups import share_positions
+from afterword.models.speedups import pack_linears, share_positions
 
 Emissions: TypeAlias = NDArray[np.float32]  # [frames, labels]
 
 _PROBE_SAMPLES = 5120  # a multiple of every usual hop
+_PACKABLE = ("wav2vec2", "hubert", "parakeet_ctc")  # WavLM, for one, reads its layers' weights itself
 
 
 class CTCModel(Pretrained):
@@ -38,6 +39,10 @@ class CTCModel(Pretrained):
         self.labels = labels_of(tokenizer, long.shape[1])
         blank = self.network.config.pad_token_id  # what the CTC loss used
         self.blank = int(tokenizer.pad_token_id if blank is None else blank)
+
+    def pack(self) -> None:
+        if self.network.config.model_type in _PACKABLE:
+            pack_linears(self.network)
 
     def tokens_of(self, text: str) -> list[int]:
         return list(plain_tokens(self.tokenizer, text))

@@ -27,6 +27,12 @@ _ADAPTERS: dict[str, type[EncoderModel]] = {
 
 
 def load_model(name: str, device: str = "auto", dtype: torch.dtype | None = None) -> Model:
+    model = load_trainable(name, device, dtype)
+    model.pack()
+    return model
+
+
+def load_trainable(name: str, device: str, dtype: torch.dtype | None = torch.float32) -> Model:
     choose_device(device)
     config = load(transformers.AutoConfig, name)
     if config.model_type in _ADAPTERS:

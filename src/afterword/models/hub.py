@@ -2,17 +2,16 @@
 
 import contextlib
 import os
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from afterword.downloads import hub
 from afterword.errors import InputError, needs_extra
 from afterword.formats.stamps import stamp
 
 MODEL_LIBRARIES = ("torch", "transformers", "av", "silero-vad")  # whose versions can change a transcript
 
 _MODEL_SUFFIXES = (".safetensors", ".bin", ".json", ".txt", ".model", ".jinja", ".tiktoken")
-_LONGEST_WAIT = 86_400  # seconds
 
 
 @contextlib.contextmanager
@@ -22,7 +21,8 @@ def loading(name: str) -> Iterator[None]:
         name.startswith((".", "/", "~")) or name.endswith("/") or Path(name).exists()
     ):
         raise InputError("is not a folder. Give a recipe folder, a model folder or a model's hub name", name)
-    _bound_timeout()
+    with contextlib.suppress(ImportError):  # for its timeout
+        hub()
     try:
         yield
     except Exception as error:  # the hub, safetensors and tokenizers each raise their own kinds
@@ -30,14 +30,6 @@ def loading(name: str) -> Iterator[None]:
         raise InputError(
             f"cannot be loaded as a recipe, a model folder or a hub name: {cause}", name
         ) from None
-
-
-def _bound_timeout() -> None:
-    """A timeout of years, set to mean "never", overflows when the hub's client opens a connection."""
-    if "huggingface_hub" in sys.modules:
-        from huggingface_hub import constants
-
-        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
 
 
 def model_files(folder: Path) -> list[Path]:
@@ -50,23 +42,10 @@ def revision(name: str, cached: bool = False) -> object:
     if os.path.isdir(name):
         return [(file.name, stamp(file)) for file in model_files(Path(name))]
     with needs_extra("models"):
-        import huggingface_hub
-    _bound_timeout()
+        huggingface_hub = hub()
     cached = cached or huggingface_hub.is_offline_mode()
     # The two ways of transformers, in its order: a mirror may serve files only.
     with contextlib.suppress(Exception):
         return huggingface_hub.resolve_revision(name, local_files_only=cached).resolved
     with loading(name):
         return Path(huggingface_hub.hf_hub_download(name, "config.json", local_files_only=cached)).parent.name
-
-
-def hub_file(repository: str, name: str) -> Path:
-    """Return a file from the cache, and ask the hub only for one that is not there."""
-    import huggingface_hub
-
-    _bound_timeout()
-    if isinstance(cached := huggingface_hub.try_to_load_from_cache(repository, name), str):
-        return Path(cached)
-    with contextlib.suppress(Exception):  # as in `revision`
-        huggingface_hub.resolve_revision(repository)
-    return Path(huggingface_hub.hf_hub_download(repository, name))

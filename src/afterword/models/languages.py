@@ -8,9 +8,9 @@ from pathlib import Path
 import huggingface_hub
 from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
+from afterword.downloads import hub_file
 from afterword.errors import InputError, warn
 from afterword.models import DEFAULT_MODEL
-from afterword.models.hub import hub_file
 from afterword.text.normalizers import is_english
 from afterword.text.steps import word_set
 

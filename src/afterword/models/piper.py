@@ -11,9 +11,9 @@ import numpy as np
 import platformdirs
 
 from afterword.audio import Samples
+from afterword.downloads import hub_file
 from afterword.errors import InputError, needs_extra, some
 from afterword.formats.files import read_text
-from afterword.models.hub import hub_file
 from afterword.text.prose import sentences_of
 
 with needs_extra("speak"):

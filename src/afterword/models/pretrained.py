@@ -27,6 +27,9 @@ class Pretrained:
     def hardware(self) -> str:
         return hardware_of(self.device, self.dtype)
 
+    def pack(self) -> None:
+        """Make the network quicker, at the price that it cannot be trained."""
+
     def tensor(self, array: NDArray[Any]) -> torch.Tensor:
         """Copy indices to the device."""
         return torch.from_numpy(np.ascontiguousarray(array, np.int64)).to(self.device, non_blocking=True)

@@ -35,16 +35,19 @@ def unshare_positions(network: Any) -> None:
 class _PackedLinear(torch.nn.Module):
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()
-        self._weight, self._bias = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 64), bias
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 64)
+        self._bias = None if bias is None else bias.detach()
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, "none", [], "")
+        result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(
+            x.to(self._weight.dtype), self._weight, self._bias, "none", [], ""
+        )
         return result
 
 
 def linear(weight: torch.Tensor, bias: torch.Tensor | None = None) -> Callable[[torch.Tensor], torch.Tensor]:
-    """Return a linear layer. In bfloat16 on a CPU, torch lays the weights out anew on every call, which is
-    half of the work for a beam's few rows. This does it once, with the operators that torch.compile uses.
+    """Return a linear layer for inference. On a CPU, torch lays the weights out anew on every call, which is
+    most of the work for a beam's few rows. This does it once, with the operators that torch.compile uses.
     """
     if _can_pack(weight):
         return _PackedLinear(weight, bias)
@@ -52,7 +55,7 @@ def linear(weight: torch.Tensor, bias: torch.Tensor | None = None) -> Callable[[
 
 
 def pack_linears(module: torch.nn.Module) -> None:
-    """Replace the linear layers inside a module by those of `linear`."""
+    """Replace the linear layers inside a module by those of `linear`. They cannot be trained after that."""
     for parent in list(module.modules()):
         for name, child in list(parent.named_children()):
             if isinstance(child, torch.nn.Linear) and _can_pack(child.weight):
@@ -61,8 +64,8 @@ def pack_linears(module: torch.nn.Module) -> None:
 
 def _can_pack(weight: torch.Tensor) -> bool:
     needed = ("_reorder_linear_weight", "_linear_pointwise", "_is_mkldnn_bf16_supported")
-    return (
-        (weight.device.type, weight.dtype) == ("cpu", torch.bfloat16)
-        and all(hasattr(torch.ops.mkldnn, name) for name in needed)
-        and bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
-    )
+    if weight.device.type != "cpu" or not all(hasattr(torch.ops.mkldnn, name) for name in needed):
+        return False
+    if weight.dtype == torch.bfloat16:
+        return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return weight.dtype == torch.float32 and torch.backends.cpu.get_cpu_capability().startswith("AVX")

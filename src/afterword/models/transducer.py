@@ -26,7 +26,6 @@ class TransducerModel(EncoderModel):
         kind = transformers.AutoModelForTDT if durations else transformers.AutoModelForRNNT
         self.network = share_positions(self._load_network(kind))
         self.network.encoder.subsampling.to(memory_format=torch.channels_last)  # a tenth faster overall
-        pack_linears(self.network)
         self.lay_out_cells()
         self._features = self._load(transformers.AutoFeatureExtractor)
         self.tokenizer = self._load(transformers.AutoTokenizer)
@@ -39,6 +38,9 @@ class TransducerModel(EncoderModel):
         self.suppressed[1, not_latin] = -torch.inf
         self.has_other_scripts = bool(not_latin)
         self.transduction = Transduction(durations, int(config.max_symbols_per_step))
+
+    def pack(self) -> None:
+        pack_linears(self.network)
 
     def lay_out_cells(self) -> None:
         """Copy the predictor cell by cell: torch's whole LSTM lays out its weights anew on every call."""

@@ -40,7 +40,6 @@ class WhisperModel(EncoderModel):
         self.end = self._special["<|endoftext|>"]
         self.labels = labels_of(self.tokenizer, self.end + 1)  # control tokens follow, and are never written
         self._head = linear(self.network.proj_out.weight[: len(self.labels)])
-        pack_linears(self.network.model)
         self.rate = int(self._features.sampling_rate)
         self.frame_seconds = 2 * self._features.hop_length / self.rate
         config, generation = self.network.config, self.network.generation_config
@@ -56,6 +55,9 @@ class WhisperModel(EncoderModel):
             for head in range(config.decoder_attention_heads)
         ]
         self._timing_heads = getattr(generation, "alignment_heads", None) or upper_half
+
+    def pack(self) -> None:
+        pack_linears(self.network.model)
 
     def encode(self, clips: Sequence[Samples]) -> list[torch.Tensor]:
         # Every clip is padded to half a minute, and a CPU's cache holds the work of one.

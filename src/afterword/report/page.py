@@ -11,6 +11,7 @@ from afterword.adapt.results import Adaptation
 from afterword.errors import InputError
 from afterword.evaluation.results import Evaluation
 from afterword.formats.files import PathLike, as_paths, check_output, files_in, writing
+from afterword.garbage import seldom_collected
 from afterword.provenance import Provenance
 from afterword.report import evaluations, jobs, plots, training
 from afterword.report.blocks import Block, Strong, cell_text
@@ -44,6 +45,7 @@ class _Contents(NamedTuple):
     candidates: "Candidates | None" = None
 
 
+@seldom_collected()
 def write_report(
     result: "Score | DiarizationScore | Comparison[Any] | Rescoring",
     path: PathLike,

@@ -1,8 +1,9 @@
 """`rescore`: read lists or lattices, tune, choose, correct, judge and write."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,10 @@ from afterword.formats.nbest import read_lists
 from afterword.formats.transcripts import check_writable, save_transcripts
 from afterword.fusion.texts import TextScorer
 from afterword.fusion.weights import Weights
+from afterword.garbage import seldom_collected
 from afterword.lattices import slf
+from afterword.lattices.lattice import Lattice
+from afterword.lm.model import NgramModel
 from afterword.progress import Progress
 from afterword.provenance import Provenance
 from afterword.records import Transcript
@@ -79,79 +83,90 @@ def rescore_files(
     if second_pass and slf.holds_lattices(source):
         raise InputError("names no audio for a second pass. Use an n-best file from transcribe", source)
     check_nbest(depth)
-    first = _read(source, hyp_columns, depth)
-    given = [nbest, reference, source_lm, *(tune_on or ()), *listed(lm)]
-    inputs = [
-        *files_in(given),
-        *filter(None, (each.utterance.audio for each in first)),
-    ]
-    if output:
-        check_writable(first, Path(output))
-        check_output(Path(output), inputs)
-    if lattices:
-        slf.check_destination(Path(lattices), [each.id for each in first], inputs, output)
-    truth = Truth(Path(reference), first, source, scoring, columns) if reference else None
-    dev, dev_truth = [], None
-    if tune_on:
-        dev = _read(Path(tune_on[0]), hyp_columns, depth)
-        dev_truth = Truth(Path(tune_on[1]), dev, Path(tune_on[0]), scoring, columns)
-        _warn_of_overlap(first, dev, truth, dev_truth)
-    if truth and truth.unused:
-        warn(f"There is no list for {counted(truth.unused, 'reference')}, which the score leaves out.")
-    if second_pass and (deaf := [each.id for each in (*first, *dev) if not each.utterance.audio]):
-        raise InputError(
-            f"a second pass needs audio, and there is none for {some(deaf, 3)}. Add an 'audio' column"
+    leaves_cycles = second_pass or correct_with
+    with contextlib.nullcontext() if leaves_cycles else seldom_collected():
+        first = _read(source, hyp_columns, depth)
+        given = [nbest, reference, source_lm, *(tune_on or ()), *listed(lm)]
+        inputs = [
+            *files_in(given),
+            *filter(None, (each.utterance.audio for each in first)),
+        ]
+        if output:
+            check_writable(first, Path(output))
+            check_output(Path(output), inputs)
+        if lattices:
+            slf.check_destination(Path(lattices), [each.id for each in first], inputs, output)
+        truth = Truth(Path(reference), first, source, scoring, columns) if reference else None
+        dev, dev_truth = [], None
+        if tune_on:
+            dev = _read(Path(tune_on[0]), hyp_columns, depth)
+            dev_truth = Truth(Path(tune_on[1]), dev, Path(tune_on[0]), scoring, columns)
+            _warn_of_overlap(first, dev, truth, dev_truth)
+        if truth and truth.unused:
+            warn(f"There is no list for {counted(truth.unused, 'reference')}, which the score leaves out.")
+        if second_pass and (deaf := [each.id for each in (*first, *dev) if not each.utterance.audio]):
+            raise InputError(
+                f"a second pass needs audio, and there is none for {some(deaf, 3)}. Add an 'audio' column"
+            )
+
+        ngram, neural = sort_lms(lm)
+        make = functools.partial(
+            Rescorer,
+            neural_lm=neural,
+            source_lm=source_lm,
+            second_pass=second_pass,
+            scale=1.0 if scale is None else scale,
+            mbr=mbr,
+            language=scoring.language,
+            device=device,
+        )
+        run = _pass_for(first[0].lattice, make, ngram, weights or Weights(), depth, scale, progress)
+        corrector = None
+        if correct_with is not None:
+            from afterword.rescoring.correction import Corrector
+
+            corrector = Corrector(correct_with, correct_at, device=device)
+        tuning = dev_truth.compare(dev, run.tune(dev, dev_truth.errors())) if dev_truth else None
+        found = run.rescore(first)
+        if corrector:
+            found = with_hypotheses(found, corrector.correct(found, run.rescorer, progress))
+        if output:
+            save_transcripts(found, Path(output))
+        if lattices:
+            slf.write_lattices(filter(None, (each.lattice for each in found)), lattices)
+        edits = [edit for each in found if each.hypothesis for edit in each.hypothesis.corrections]
+        return Rescoring(
+            len(first),
+            sum(len(each.hypothesis.alternatives) + 1 for each in first if each.hypothesis),
+            sum(old.text != new.text for old, new in zip(first, found, strict=True)),
+            run.weights,
+            run.rescorer.stage.scale,
+            tuning,
+            truth.compare(first, found) if truth else None,
+            Edits(len(edits), sum(bool(edit.support) for edit in edits)) if corrector else None,
+            found,
+            Provenance(
+                {"mbr": mbr, "scale": scale, "weights": run.weights, "correct_with": correct_with},
+                [Path(each) for each in given if isinstance(each, str | os.PathLike)],
+                [os.fspath(each) for each in (neural, second_pass) if each],
+            ),
         )
 
-    ngram, neural = sort_lms(lm)
-    make = functools.partial(
-        Rescorer,
-        neural_lm=neural,
-        source_lm=source_lm,
-        second_pass=second_pass,
-        scale=1.0 if scale is None else scale,
-        mbr=mbr,
-        language=scoring.language,
-        device=device,
-    )
-    weights = weights or Weights()
-    if example := first[0].lattice:
-        for_lists = make(weights=replace(weights, lm=None, unknown_word=None, unknown_character=None))
-        run: ListPass = LatticePass(
-            for_lists, TextScorer.of(ngram) if ngram else None, weights, example, depth, scale, progress
-        )
-    else:
-        run = ListPass(make(ngram, weights=weights), scale, progress)
-    corrector = None
-    if correct_with is not None:
-        from afterword.rescoring.correction import Corrector
 
-        corrector = Corrector(correct_with, correct_at, device=device)
-    tuning = dev_truth.compare(dev, run.tune(dev, dev_truth.errors())) if dev_truth else None
-    found = run.rescore(first)
-    if corrector:
-        found = with_hypotheses(found, corrector.correct(found, run.rescorer, progress))
-    if output:
-        save_transcripts(found, Path(output))
-    if lattices:
-        slf.write_lattices(filter(None, (each.lattice for each in found)), lattices)
-    edits = [edit for each in found if each.hypothesis for edit in each.hypothesis.corrections]
-    return Rescoring(
-        len(first),
-        sum(len(each.hypothesis.alternatives) + 1 for each in first if each.hypothesis),
-        sum(old.text != new.text for old, new in zip(first, found, strict=True)),
-        run.weights,
-        run.rescorer.stage.scale,
-        tuning,
-        truth.compare(first, found) if truth else None,
-        Edits(len(edits), sum(bool(edit.support) for edit in edits)) if corrector else None,
-        found,
-        Provenance(
-            {"mbr": mbr, "scale": scale, "weights": run.weights, "correct_with": correct_with},
-            [Path(each) for each in given if isinstance(each, str | os.PathLike)],
-            [os.fspath(each) for each in (neural, second_pass) if each],
-        ),
-    )
+def _pass_for(
+    lattice: Lattice | None,
+    make: Callable[..., Rescorer],
+    ngram: NgramModel | None,
+    weights: Weights,
+    depth: int,
+    scale: float | None,
+    progress: Progress,
+) -> ListPass:
+    if not lattice:
+        return ListPass(make(ngram, weights=weights), scale, progress)
+    for_lists = make(weights=replace(weights, lm=None, unknown_word=None, unknown_character=None))
+    scorer = TextScorer.of(ngram) if ngram else None
+    return LatticePass(for_lists, scorer, weights, lattice, depth, scale, progress)
 
 
 def _read(path: Path, columns: Sequence[str] | None, depth: int) -> list[Transcript]:

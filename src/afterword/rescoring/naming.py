@@ -8,7 +8,7 @@ from typing import TypeAlias
 from afterword.errors import InputError, needs_extra
 from afterword.formats.files import PathLike
 from afterword.lm import files
-from afterword.lm.model import NgramModel
+from afterword.lm.model import NgramModel, load_lm
 from afterword.models import model_name
 
 AnyLM: TypeAlias = NgramModel | PathLike
@@ -24,8 +24,7 @@ def sort_lms(given: AnyLM | Sequence[AnyLM]) -> tuple[NgramModel | None, str | N
     ngrams = [each for each in listed(given) if each not in neural]
     if len(ngrams) > 1 or len(neural) > 1:
         raise InputError("rescoring takes one n-gram model and one neural LM. Join n-gram models with lm mix")
-    loaded = [each if isinstance(each, NgramModel) else NgramModel.load(each) for each in ngrams]
-    return next(iter(loaded), None), next(map(model_name, neural), None)
+    return next(map(load_lm, ngrams), None), next(map(model_name, neural), None)
 
 
 def _is_neural(name: PathLike) -> bool:

@@ -4,7 +4,6 @@ import functools
 import itertools
 import math
 import numbers
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -19,7 +18,7 @@ from afterword.formats.nbest import as_transcripts
 from afterword.fusion.spoken_forms import without_doses
 from afterword.fusion.texts import TextScorer
 from afterword.fusion.weights import Weights
-from afterword.lm.model import NgramModel
+from afterword.lm.model import NgramModel, load_lm
 from afterword.metrics.counts import ErrorCounter
 from afterword.models import model_name
 from afterword.progress import Progress
@@ -81,9 +80,7 @@ class Rescorer:
             raise InputError("give the weights as aw.Weights(lm=0.5, ...)")
         if not (isinstance(scale, numbers.Real) and 0 < scale < math.inf):
             raise InputError(f"the scale must be over 0, not {scale!r}")
-        ours, source = (
-            NgramModel.load(x) if isinstance(x, str | os.PathLike) else x for x in (lm, source_lm)
-        )
+        ours, source = (None if each is None else load_lm(each) for each in (lm, source_lm))
         neural, second = (None if name is None else model_name(name) for name in (neural_lm, second_pass))
         self.stage: Stage = Stage(ours, neural, source, second, weights or Weights(), scale, mbr)
         self.language: str | None = language

@@ -12,6 +12,7 @@ from afterword.formats.scored.joining import by_recording, join
 from afterword.formats.scored.nist import read_uem
 from afterword.formats.scored.reading import read_sides
 from afterword.formats.scored.stretches import Stretches, within
+from afterword.garbage import seldom_collected
 from afterword.scoring.aligner import System
 from afterword.scoring.options import MEETING_METRICS, ScoringOptions
 from afterword.scoring.references import References, texts_of
@@ -20,6 +21,7 @@ from afterword.scoring.scorer import Scorer
 from afterword.scoring.turns import score_turns
 
 
+@seldom_collected()
 def score_each(
     reference: Path,
     hypotheses: Sequence[Path],

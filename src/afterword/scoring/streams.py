@@ -1,7 +1,7 @@
 """cpWER, tcpWER and ORC-WER: from a recording's entries to aligned streams."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,10 +15,11 @@ from afterword.metrics.corpus import Alignments
 from afterword.metrics.meetings import Segment, assign_segments, match_speakers
 from afterword.metrics.origins import Origins
 from afterword.records import Span
-from afterword.text.markup import first_choices
+from afterword.text.markup import MARKS, first_choices
 from afterword.text.normalizers import Tokenizer
 
 DEFAULT_COLLAR = 5.0
+MAX_SPEAKERS = 2_000  # in one recording
 
 
 class Aligned(NamedTuple):
@@ -35,20 +36,27 @@ def segments_of(
     """Normalize each recording's entries. With a collar, words get times."""
     if hypothesis:
         groups = [_gather_words(group) for group in groups]
+    for group in groups:
+        check_speakers(map(_stream_of, group), path)
     entries = [entry for group in groups for entry in group]
-    words = [first_choices(each) for each in tokenizer([entry.text for entry in entries])]
-    times: list[NDArray[np.float64] | None] = [None] * len(entries)
-    if collar is not None:
+    words = tokenizer([entry.text for entry in entries])
+    words = [each if set(MARKS).isdisjoint(each) else first_choices(each) for each in words]
+    times: Sequence[NDArray[np.float64] | None] = [None] * len(entries)
+    if collar is not None and entries:
         spans = [
             entry.words if _all_timed(entry.words) else [Span(entry.text, entry.start, entry.end)]
             for entry in entries
         ]
         if not all(_all_timed(each) for each, said in zip(spans, words, strict=True) if said):
             raise InputError("lacks times, which tcpwer needs. Use cpwer", path)
-        origins = Origins(spans, tokenizer)
-        for i, said in enumerate(words):
-            shares = _word_times(spans[i], origins.of(i, said), said)
-            times[i] = shares.mean(1, keepdims=True) + np.array([-collar, collar]) if hypothesis else shares
+        origins, firsts = Origins(spans, tokenizer), itertools.accumulate(map(len, spans), initial=0)
+        sources = np.concatenate([next(firsts) + origins.of(i, said) for i, said in enumerate(words)])
+        flat = itertools.chain.from_iterable
+        shares = _word_times(list(flat(spans)), sources, list(flat(words)))
+        if hypothesis:
+            shares = shares.mean(1, keepdims=True) + np.array([-collar, collar])
+        edges = itertools.accumulate(map(len, words), initial=0)
+        times = [shares[first:last] for first, last in itertools.pairwise(edges)]
     segments = map(Segment, map(_stream_of, entries), words, times)
     return [list(itertools.islice(segments, len(group))) for group in groups]
 
@@ -71,6 +79,12 @@ def align_streams(
             pieces.append(first + (owners if len(owners) else np.array(rows[:1] or [0])))
         first += max(len(ours), 1)
     return Aligned(Alignments.of(alignments), names, pieces)
+
+
+def check_speakers(speakers: Iterable[object], path: Path | None) -> None:
+    """Every speaker is tried against each of the other side's."""
+    if len(set(speakers)) > MAX_SPEAKERS:
+        raise InputError(f"has over {MAX_SPEAKERS:,} speakers in one recording, which is the limit", path)
 
 
 def _stream_of(entry: Entry) -> str:

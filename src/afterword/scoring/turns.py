@@ -13,10 +13,9 @@ from afterword.metrics.diarization import Seconds, diarization_errors
 from afterword.records import Turn
 from afterword.scoring.options import ScoringOptions
 from afterword.scoring.results import DiarizationScore, rate
+from afterword.scoring.streams import check_speakers
 from afterword.stats.interval import numbered, rate_interval
 from afterword.stats.paired import Tally
-
-MAX_SPEAKERS = 2_000  # in one recording
 
 
 def score_turns(
@@ -64,10 +63,7 @@ def _turns(group: Group, source: Transcripts) -> list[Turn]:
     ]
     if len(turns) < len(group):
         raise InputError("lacks times or speakers, which DER needs. Give an RTTM file", source.path)
-    if len({turn.speaker for turn in turns}) > MAX_SPEAKERS:
-        raise InputError(
-            f"has over {MAX_SPEAKERS:,} speakers in one recording, which is the limit", source.path
-        )
+    check_speakers((turn.speaker for turn in turns), source.path)
     return turns
 
 

@@ -4,7 +4,6 @@ import copy
 import functools
 import math
 import operator
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -18,7 +17,7 @@ from afterword.fusion.spelling import Alphabet, label_texts, tabulate
 from afterword.fusion.texts import TextScorer
 from afterword.fusion.weights import CTC_DEFAULTS, Weights
 from afterword.lattices.lattice import MARGIN, Lattice, Origin
-from afterword.lm.model import NgramModel
+from afterword.lm.model import NgramModel, load_lm
 from afterword.metrics.counts import ErrorCounter
 from afterword.metrics.false_alarms import Listed
 from afterword.records import Hypothesis
@@ -69,7 +68,7 @@ class CTCDecoder:
         if not all(isinstance(label, str) for label in self.labels):
             raise InputError("labels must be texts, one per column of the model's output")
         self.blank = _find_blank(self.labels, blank)
-        self.lm = NgramModel.load(lm) if isinstance(lm, str | os.PathLike) else lm
+        self.lm = None if lm is None else load_lm(lm)
         if not frame_seconds > 0:
             raise InputError(f"frame_seconds must be over 0, not {frame_seconds}")
         self.frame_seconds = frame_seconds

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from afterword.downloads import hub
 from afterword.errors import AfterwordError, needs_extra
 from afterword.text.steps import TextStep
 
@@ -35,10 +36,8 @@ def whisper_step(english: bool) -> TextStep:
 
 
 def _spellings() -> Any:
-    from huggingface_hub import hf_hub_download
-
     try:
-        return json.loads(Path(hf_hub_download(**_SPELLINGS)).read_bytes())
+        return json.loads(Path(hub().hf_hub_download(**_SPELLINGS)).read_bytes())
     except OSError as error:
         raise AfterwordError(
             f"the whisper normalizer needs {_SPELLINGS['filename']} from the model {_SPELLINGS['repo_id']}, "

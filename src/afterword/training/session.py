@@ -7,14 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from afterword.batch.keys import fingerprint, key_of
 from afterword.errors import InputError, counted, some
 from afterword.formats.files import PathLike
 from afterword.models.ctc import CTCModel
 from afterword.models.devices import choose_device
-from afterword.models.families import Model, load_model
+from afterword.models.families import Model, load_model, load_trainable
 from afterword.models.hub import revision
 from afterword.models.whisper import WhisperModel
 from afterword.progress import Progress
@@ -167,7 +165,7 @@ class Session:
     def _learner(self, start: str) -> tuple[Learner[Any], Any]:
         """Also return its accelerator."""
         with seeded(self._options.seed):
-            model = load_model(start, self._device, torch.float32)
+            model = load_trainable(start, self._device)
         learner, accelerator = learner_for(model, self._options.encoder), accelerator_for(model.device)
         self._encoder_is_frozen = not learner.trains_encoder
         if self._encoder_is_frozen and not isinstance(model, CTCModel):

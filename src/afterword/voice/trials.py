@@ -157,9 +157,10 @@ def _listed(utterances: list[Utterance], path: Path) -> tuple[list[Utterance], _
     places: dict[str, int] = {}
     for trial in trials:
         for name in (name for name in trial[:2] if name not in places):
-            found = known.get(name) or Utterance(name, locate(name, path.parent))
-            if not found.audio or (name not in known and not os.path.isfile(found.audio)):
-                cause = "fits several recordings" if name in known else "is neither an id in AUDIO nor a file"
+            listed = known.get(name) or known.get(name.replace("\\", "/"))
+            found = listed or Utterance(name, locate(name, path.parent))
+            if not found.audio or (not listed and not os.path.isfile(found.audio)):
+                cause = "fits several recordings" if listed else "is neither an id in AUDIO nor a file"
                 raise InputError(f"{name!r} {cause}", path, trial.line)
             places[name] = len(used)
             used.append(found)

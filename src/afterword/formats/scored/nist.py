@@ -24,6 +24,9 @@ SIGNATURES = {
     ".stm": re.compile(rf"\S+ [A-Za-z\d]\w? \S+ {_NUMBER} {_NUMBER}(?: .*)?"),
     ".trn": re.compile(r"(?:.* )?\((?=[\w.-]*\d)(?=[\w.-]{5}|\w*[-_])[\w.-]+(?: -?[\d.]+)?\)"),
 }
+_PLAIN_NUMBER = r"\s+([0-9]{1,9}(?:\.[0-9]{1,20})?)"
+# Nearly every line is like this, and needs no checks.
+_PLAIN_CTM_LINE = re.compile(rf"(\S+)\s+(\S+){_PLAIN_NUMBER * 2}\s+([^\s;<]+)(?:{_PLAIN_NUMBER})?")
 _WORD_TAGS = re.compile(r"(?<=[^\s\\]);[^\s}/]*")
 _ROUNDED_BELOW_ZERO = re.compile(r"^-0\.0\d*$")
 _IGNORE = re.compile(r"IGNORE_?TIME_?SEGMENT_?IN_?SCORING", re.IGNORECASE)
@@ -84,6 +87,9 @@ def read_ctm(text: str, path: Path) -> Transcripts:
     choice: list[Span] = []  # a whole choice becomes one entry, so that it is never cut in two
     depth = opened = 0
     for number, line in content_lines(text):
+        if not depth and (plain := _PLAIN_CTM_LINE.fullmatch(line)):
+            entries.append(_plain_word(*plain.groups()))
+            continue
         fields = _fields(line, 5, "recording, channel, start, duration and word", path, number)
         recording, channel, word = fields[0], fields[1], _untagged(fields[4])
         if mark := _CTM_MARKS.get(word.upper()):
@@ -107,6 +113,12 @@ def read_ctm(text: str, path: Path) -> Transcripts:
     if depth:
         raise InputError("has an <ALT_BEGIN> that is never ended", path, opened)
     return Transcripts(path, Layout.WORDS, entries, nist=True)
+
+
+def _plain_word(recording: str, channel: str, at: str, length: str, word: str, stated: str | None) -> Entry:
+    start, end = float(at), float(at) + float(length)
+    span = Span(word, start, end, None if stated is None else float(stated))
+    return Entry(recording, word, None, recording, start, end, channel, [span])
 
 
 def with_confidences(text: str, confidences: Iterator[float]) -> Iterator[str]:

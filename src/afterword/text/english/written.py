@@ -111,11 +111,24 @@ def _kept_apart(spoken: Words, words: Words, end: int) -> Words:
     decimal = "point" in spoken and spoken[-1] in DIGITS
     if not (_AMOUNT.fullmatch(following) or (decimal and following in DIGITS)):
         return spoken
-    both = [*spoken, *_read(following), END]
-    fused = any(parse(both, start)[1] > len(spoken) for start in (0, len(spoken) - 1))
-    if fused or (decimal and both[len(spoken)] in DIGITS):
-        return [*spoken[:-1], spoken[-1] + ","]
-    return [*spoken, BREAK]
+    return _with_comma(spoken) if _would_fuse(spoken, _read(following)) else [*spoken, BREAK]
+
+
+def _would_fuse(first: Words, second: Words) -> bool:
+    if "point" in first and first[-1] in DIGITS and second[0] in DIGITS:
+        return True
+    both = [*first, *second, END]
+    return any(parse(both, start)[1] > len(first) for start in (0, len(first) - 1))
+
+
+def _with_comma(spoken: Words) -> Words:
+    return [*spoken[:-1], spoken[-1] + ","]
+
+
+def _in_a_row(numbers: list[Words]) -> Words:
+    """Join figures that have only a silent mark between them: "20/5 mg" is not 25 mg."""
+    spoken = [_with_comma(a) if _would_fuse(a, b) else a for a, b in itertools.pairwise(numbers)]
+    return [word for part in (*spoken, numbers[-1]) for word in part]
 
 
 def _read(word: str) -> Words:
@@ -133,7 +146,8 @@ def _read(word: str) -> Words:
         elif piece["slashed"]:
             spoken += _slashed(text.split("/"))
         elif piece["whole"]:
-            spoken += _number(piece["whole"], piece["decimals"], piece["ending"])
+            number = _number(piece["whole"], piece["decimals"], piece["ending"])
+            spoken = _in_a_row([spoken, number]) if spoken else number
         elif piece["fraction"]:
             spoken += _number("0", text, None)
         elif piece["letters"]:
@@ -187,7 +201,7 @@ def _slashed(parts: list[str]) -> Words:
         if 0 < top < bottom < 10:
             part = _PARTS.get(bottom) or (ordinal(spoken[1])[0], ordinal(spoken[1])[0] + "s")
             return [*spoken[0], part[top > 1]]
-    return [word for part in spoken for word in part]
+    return _in_a_row(spoken)
 
 
 def _money(words: Words, i: int) -> Rewritten:

@@ -70,6 +70,8 @@ class WakeClassifier:
         with stored_json(path, FORMAT_VERSION, "a wake-word classifier", "wake-train") as stored:
             phrase = str(stored["phrase"])
             seconds = float(stored["seconds"])
+            if not 0 < seconds < 60:
+                raise ValueError(f"a phrase of {seconds} seconds")
             checksum = stored["encoder_checksum"]
             network = Network(seconds)
             for name, values in network.state_dict().items():

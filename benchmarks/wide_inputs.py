@@ -13,9 +13,9 @@ from common import BOOKS, DATA, cached, rows_of
 
 import afterword as aw
 
-UTTERANCES = {"tiny": 20, "usual": 3_000, "large": 30_000}
+UTTERANCES = {"tiny": 20, "usual": 2_000, "large": 20_000}
 PROSE_LINES = {"tiny": 100, "usual": 30_000, "large": 300_000}
-CLIPS = {"tiny": 1, "usual": 6, "large": 60}
+CLIPS = {"tiny": 1, "usual": 4, "large": 40}
 _PER_RECORDING, _WORD_SECONDS = 100, 0.35
 
 

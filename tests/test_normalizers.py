@@ -302,4 +302,4 @@ def test_the_manuals_table_of_numbers_holds():
     ("written", "number"), [("20/5 mg", "25 mg"), ("100/25", "125"), ("100-25 mg", "125 mg"), ("20-5", "25")]
 )
 def test_two_figures_with_a_mark_between_are_not_one_number(written, number):
-    assert aw.score(written, number, normalizer="english").errors == 1
+    assert score(written, number, normalizer="english").errors == 1

@@ -41,6 +41,9 @@ def emissions(number):
 class Mumbler(ScriptedModel):
     device = torch.device("cpu")
 
+    def pack(self):
+        pass
+
     def log_probs(self, clips):
         return [emissions(len(clip)) for clip in clips]
 

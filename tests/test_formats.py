@@ -131,6 +131,8 @@ def test_other_cells_tell_a_decimal_comma_from_thousands(write):
     for column in ("score", "acoustic"):
         (found,) = read_lists(write("n.csv", f"id;{column};text\na;-1,234;x\na;-2,5;y\n"))
         assert found.hypothesis.scores.total == -1.234
+        (found,) = read_lists(write("n.csv", f"id;{column};text\na;-12,345;x\na;-13,120;y\n"))
+        assert found.hypothesis.scores.total == -12.345
         with pytest.raises(InputError, match=f"line 2: {column} '-1,234' is ambiguous"):
             read_lists(write("n.csv", f"id;{column};text\na;-1,234;x\na;-987;y\n"))
 

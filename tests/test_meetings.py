@@ -125,3 +125,10 @@ def test_shared_utterance_ids_do_not_hide_speaker_errors(write):
         write("h.jsonl", [row | {"speaker": "x"} for row in rows]),
     )
     assert (score_files(*files, metric="cpwer").wer, score_files(*files, metric="der").der) == (1, 0.5)
+
+
+@pytest.mark.parametrize("metric", ["der", "cpwer", "tcpwer"])
+def test_too_many_speakers_are_refused(run, write, metric):
+    crowd = write("crowd.stm", "".join(f"talk 1 s{i} {i} {i + 1} hello\n" for i in range(2001)))
+    outcome = run("score", crowd, crowd, "--metric", metric)
+    assert outcome.status == 2 and "over 2,000 speakers" in outcome.err

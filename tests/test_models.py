@@ -67,3 +67,11 @@ def test_models_that_cannot_serve_are_explained(tmp_path):
         Recognizer.load(tmp_path)
     with pytest.raises(InputError, match="no device 'gpu'"):
         Recognizer.load(tmp_path, device="gpu")
+
+
+@pytest.mark.parametrize("family", ["wav2vec2", "hubert", "parakeet", "w2v-bert"])
+def test_packing_does_not_change_the_output(tmp_path, family):
+    model = CTCModel(build_ctc(tmp_path, family), "cpu", torch.float32)
+    (before,) = model.log_probs([noise(1)])
+    model.pack()
+    assert model.log_probs([noise(1)])[0] == pytest.approx(before, abs=1e-4)

@@ -303,3 +303,7 @@ def test_the_manuals_table_of_numbers_holds():
 )
 def test_two_figures_with_a_mark_between_are_not_one_number(written, number):
     assert score(written, number, normalizer="english").errors == 1
+
+
+def test_a_date_with_slashes_is_read_as_it_stands():
+    assert score("5/20/2001", "five twenty two thousand one", normalizer="english").errors == 0

@@ -1,5 +1,7 @@
+import gc
 import itertools
 import json
+import random
 import subprocess
 import sys
 
@@ -7,7 +9,13 @@ import pytest
 from helpers import systems
 
 from afterword import InputError, compare, score
+from afterword.metrics.alignment import unit_alignment
 from afterword.metrics.changes import changed_words
+from afterword.metrics.corpus import Alignments
+from afterword.metrics.origins import Origins
+from afterword.metrics.word_facts import judge_words
+from afterword.records import Span
+from afterword.text.normalizers import Tokenizer, built_in
 
 
 def test_rates_are_pooled_and_empty_references_count():
@@ -126,3 +134,23 @@ def test_groups_from_the_command_line(run, write):
     assert {name: group["wer"] for name, group in groups.items()} == {"east": 0, "west": 1 / 3}
     assert "west is 33.33 points above east" in run("score", reference, hypothesis, "--by", "ward").out
     assert "has no column 'age'" in run("score", reference, hypothesis, "--by", "age").err
+
+
+def test_jobs_leave_the_collector_as_it_was(run, write):
+    before = gc.get_threshold()
+    assert run("score", write("r.txt", "a b\n"), write("h.txt", "a\n")).status == 0
+    assert run("score", write("r.txt", "a b\n"), "missing.txt").status == 2
+    assert (gc.get_threshold(), gc.isenabled()) == (before, True)
+
+
+def test_judged_words_are_those_of_the_alignments():
+    chance, tokenizer = random.Random(0), Tokenizer(built_in("none"))
+    ours, theirs = ([chance.choices("abc", k=chance.randrange(6)) for _ in range(200)] for _ in range(2))
+    alignments = Alignments.of(list(map(unit_alignment, ours, theirs)))
+    spans = [[Span(word, u, j) for j, word in enumerate(words)] for u, words in enumerate(theirs)]
+    assert list(zip(*judge_words(alignments, Origins(spans, tokenizer)), strict=True)) == [
+        (spans[u][j], kind == "equal", u, max(i - (kind == "insert"), 0))
+        for u, alignment in enumerate(alignments)
+        for kind, i, j in alignment.columns()
+        if kind != "delete"
+    ]

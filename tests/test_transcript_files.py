@@ -280,3 +280,8 @@ def test_whole_recordings_on_request(write):
 def test_an_infinite_score_ranks_a_row_last(write):
     lists = write("lists.csv", "id,score,text\nu,-inf,a dog\nu,-2,a cat\nu,-3.4e38,a cow\n")
     assert score_files(write("truth.csv", "id,text\nu,a cat\n"), lists).wer == 0
+
+
+def test_a_sentence_with_numbers_is_not_stm(run, write):
+    said = write("r.txt", "It is about 10, 15, maybe twenty minutes\n")
+    assert run("score", said, said, "--json").json["reference_words"] == 8

@@ -73,7 +73,7 @@ if TYPE_CHECKING:
     from afterword.voice.wake.spotting import WakeWord as WakeWord
     from afterword.voice.wake.training import train_wake_word as train_wake_word
 
-__version__ = "0.8.0"
+__version__ = "0.9.0"
 
 _EXPORTS = {
     "adapt.job": ("adapt_model",),

@@ -121,6 +121,8 @@ def finetune(
         "device": device,
     }
     if loop.objective == "contrastive":
+        if words.columns:
+            raise InputError("contrastive training takes no --columns. Give its manifests a header")
         if (data, shown) != (DataOptions(), ReportOptions(as_json=shown.as_json)):
             raise InputError(
                 "contrastive training has no transcripts. Leave out the options for texts and scores"

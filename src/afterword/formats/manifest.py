@@ -88,7 +88,10 @@ class Manifest:
         return texts  # type: ignore[return-value]
 
     def numbers(self, column: str, finite: bool = True) -> list[float]:
-        cells = zip(*tables.with_decimal_points(self.values(column)), self.rows, strict=True)
+        (values,) = tables.with_decimal_points(self.values(column))
+        if all(type(cell) is str and "," in cell for cell in values):  # a fixed three decimals, not thousands
+            values = [cell.replace(",", ".") for cell in values]
+        cells = zip(values, self.rows, strict=True)
         return [tables.signed(cell, column, self.path, row.line, finite) for cell, row in cells]
 
     def labels(self, column: str) -> list[str | None]:
@@ -259,7 +262,7 @@ def _grid_rows(grid: Grid, columns: Sequence[str] | None, option: str, path: Pat
         if sum(column_key(cell) in _KNOWN for cell in header) < min(2, len(header)):
             grid = grid._replace(header=None)
     if grid.header is None and columns is None and not (columns := guess_columns(grid)):
-        cause = f"has no header that names id, audio or text. Add one, or name the columns with {option}"
+        cause = f"has no header that names id, audio or text. Add one, or give {option} if the command has it"
         raise InputError(cause, path, grid.rows[0][0])
     rows = tables.name_columns(grid, path, columns)
     if rows and len(rows[0].cells) == 1 and _named("text", list(rows[0].cells), True):

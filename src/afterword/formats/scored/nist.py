@@ -11,7 +11,7 @@ from afterword.formats.scored.entries import Entry, Layout, Transcripts, seconds
 from afterword.records import Span
 from afterword.text import markup
 
-_NUMBER = r"\d+(?:[.,]\d*)?"
+_NUMBER = r"\d+(?:\.\d*|,\d+)?"
 _TRN_LINE = re.compile(r"(.*)\(([^\s()]+)(?: +-?[\d.]+)?\)\s*")  # Sphinx puts a score after the id
 # What tells each format from plain text, whatever the file is called.
 SIGNATURES = {

@@ -201,7 +201,8 @@ def _slashed(parts: list[str]) -> Words:
         if 0 < top < bottom < 10:
             part = _PARTS.get(bottom) or (ordinal(spoken[1])[0], ordinal(spoken[1])[0] + "s")
             return [*spoken[0], part[top > 1]]
-    return _in_a_row(spoken)
+    is_date = len(parts) == 3 and len(parts[2]) in (2, 4)
+    return list(itertools.chain(*spoken)) if is_date else _in_a_row(spoken)
 
 
 def _money(words: Words, i: int) -> Rewritten:

@@ -218,7 +218,7 @@ def test_each_segment_of_a_missing_file_counts(evaluate, write, tmp_path):
     write("read.jsonl", [*gone, *map(json.loads, (tmp_path / "read.jsonl").read_text().splitlines())])
     outcome = evaluate("--json")
     assert (outcome.json["sets"][0]["left_out"], outcome.json["transcribed"]) == (5, 64)
-    assert "5 utterances could not be read" in outcome.err
+    assert "5 utterances that could not be read" in outcome.err
 
 
 def test_clips_of_one_recording_are_resampled_together(evaluate, write, tmp_path):

@@ -133,8 +133,12 @@ def neural_score(network, tokenizer, tokens):
 @pytest.mark.parametrize(
     ("family", "neural"),
     [
-        *((family, neural) for family in FAMILIES for neural in (None, "gpt2")),
-        *((family, "gpt2-other-pieces") for family in ("tdt", "whisper")),
+        *((family, None) for family in FAMILIES),
+        *(
+            pytest.param(family, neural, marks=[pytest.mark.slow] * (family in ("rnnt", "tdt")))
+            for neural, families in (("gpt2", FAMILIES), ("gpt2-other-pieces", ("tdt", "whisper")))
+            for family in families
+        ),
     ],
 )
 def test_equals_exhaustive_search(tiny, monkeypatch, family, neural, device):

@@ -272,6 +272,7 @@ def test_glm_rules(write):
 
 
 def test_whisper_is_the_original_with_its_faults():
+    pytest.importorskip("transformers")
     assert normalize("Five, six colours (twice) 'cause it's 20 mm", "whisper") == "56 colors cause it is 20"
     assert normalize("किताब", "whisper", language="hi") == normalize("कातिब", "whisper", language="hi")
 

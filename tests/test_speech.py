@@ -189,6 +189,7 @@ def test_a_rater_in_a_browser(browser, run, systems, kind):
         fancy = clips[Path(page.locator("audio").first.get_attribute("src")).stem]["system"] == "fancy"
         page.click(f"#answers [value='{('25' if kind == 'mos' else 'ba')[fancy]}']")
         if i == 0:
+            page.wait_for_timeout(1000)  # the browser commits its storage in the background
             page.reload()
             assert page.inner_text("#count") == f"2 of {made.trials}"
             page.locator("audio").first.evaluate("player => player.play()")

@@ -88,10 +88,7 @@ class Manifest:
         return texts  # type: ignore[return-value]
 
     def numbers(self, column: str, finite: bool = True) -> list[float]:
-        (values,) = tables.with_decimal_points(self.values(column))
-        if all(type(cell) is str and "," in cell for cell in values):  # a fixed three decimals, not thousands
-            values = [cell.replace(",", ".") for cell in values]
-        cells = zip(values, self.rows, strict=True)
+        cells = zip(*tables.with_decimal_points(self.values(column), scores=True), self.rows, strict=True)
         return [tables.signed(cell, column, self.path, row.line, finite) for cell, row in cells]
 
     def labels(self, column: str) -> list[str | None]:

@@ -91,7 +91,7 @@ def _from_rows(manifest: Manifest) -> list[tuple[Utterance, list[Hypothesis]]]:
     parts.pop("words", None)  # a manifest's are not a count
     own = {*parts.values(), *(name for each in ("text", "rank", "score") for name in manifest.names_of(each))}
     given = tables.with_decimal_points(
-        *([row.get(name) for row in manifest.cells] for name in parts.values())
+        *([row.get(name) for row in manifest.cells] for name in parts.values()), scores=True
     )
     columns = {
         part: [

@@ -173,10 +173,12 @@ def signed(value: Any, column: str, path: Path | None, line: int | None, finite:
     return found
 
 
-def with_decimal_points(*columns: list[Any]) -> list[list[Any]]:
-    """Beside a cell such as "0,5", the comma of "1,250" is a decimal one too."""
+def with_decimal_points(*columns: list[Any], scores: bool = False) -> list[list[Any]]:
+    """The comma of "1,250" is a decimal one beside a cell such as "0,5", or if all `scores` have one."""
+    fixed = scores and all(type(cell) is str and "," in cell for column in columns for cell in column)
     commas = (cell.strip() for column in columns for cell in column if type(cell) is str and "," in cell)
-    if not any(_DECIMAL_COMMA.fullmatch(cell) and not _PERHAPS_THOUSANDS.fullmatch(cell) for cell in commas):
+    sure = (_DECIMAL_COMMA.fullmatch(cell) and not _PERHAPS_THOUSANDS.fullmatch(cell) for cell in commas)
+    if not (fixed or any(sure)):
         return list(columns)
     return [[cell.replace(",", ".") if type(cell) is str else cell for cell in column] for column in columns]
 

@@ -1,12 +1,15 @@
 """Resemblyzer's speaker encoder. Only its weights are read, as importing it starts stale packages."""
 
+import hashlib
 import importlib.metadata
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from afterword.audio import Samples
+from afterword.errors import InputError
 from afterword.models import RESEMBLYZER
 from afterword.models.devices import best_dtype, choose_device
 from afterword.models.speakers import Vectors
@@ -17,6 +20,10 @@ _LEVEL = 0.05  # RMS. The features are not logs, so the level matters as much as
 _BATCH = {"cpu": 128, "cuda": 2048}
 _ROUND_FRAMES = 23  # padding to a multiple of this keeps the shapes few; a full window has 161
 
+_CHECKPOINT_SHA256 = "39373b86598fa3da9fcddee6142382efe09777e8d37dc9c0561f41f0070f134e"
+# Where each run of tensors starts in that file, by the start of their names.
+_OFFSETS = {"linear.bias": 6_699, "linear.weight": 7_731, "lstm.weight": 269_883, "lstm.bias": 5_676_603}
+
 
 class Resemblyzer:
     name, rate, window_seconds = RESEMBLYZER, 16_000, 1.6
@@ -24,15 +31,13 @@ class Resemblyzer:
     def __init__(self, device: str = "auto", dtype: torch.dtype | None = None) -> None:
         self._device = choose_device(device)
         self._dtype = dtype or best_dtype(self._device)
-        weights = importlib.metadata.distribution(RESEMBLYZER).locate_file("resemblyzer/pretrained.pt")
-        state = torch.load(str(weights), "cpu", weights_only=True)["model_state"]
         self._network = torch.nn.ModuleDict(
             {
                 "lstm": torch.nn.LSTM(_BANDS, _WIDTH, _LAYERS, batch_first=True),
                 "linear": torch.nn.Linear(_WIDTH, _WIDTH),
             }
         )
-        self._network.load_state_dict({name: state[name] for name in self._network.state_dict()})
+        _fill(self._network)
         self._network.to(self._device, self._dtype).eval()
         self._filters = torch.from_numpy(_mel_filters(self.rate)).to(self._device)
         self._window = torch.hann_window(_FRAME, device=self._device)
@@ -59,6 +64,18 @@ class Resemblyzer:
         last = states[torch.arange(len(clips)), torch.tensor(frames) - 1]
         vectors: Vectors = self._network["linear"](last).relu().float().cpu().numpy()
         return vectors
+
+
+def _fill(network: torch.nn.Module) -> None:
+    """The checkpoint's format is too old for torch to load safely, so its floats are read where they lie."""
+    path = Path(str(importlib.metadata.distribution(RESEMBLYZER).locate_file("resemblyzer/pretrained.pt")))
+    if hashlib.sha256(data := path.read_bytes()).hexdigest() != _CHECKPOINT_SHA256:
+        raise InputError("is not Resemblyzer 0.1.4's. Run: pip install --no-deps resemblyzer==0.1.4", path)
+    for start, offset in _OFFSETS.items():
+        for weights in (each for name, each in network.state_dict().items() if name.startswith(start)):
+            floats = np.frombuffer(data, "<f4", weights.numel(), offset)
+            weights.copy_(torch.from_numpy(floats.astype(np.float32)).view(weights.shape))
+            offset += floats.nbytes
 
 
 def _mel_filters(rate: int) -> Vectors:

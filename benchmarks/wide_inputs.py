@@ -8,6 +8,7 @@ import lzma
 import random
 import re
 from functools import cached_property
+from pathlib import Path
 
 from common import BOOKS, DATA, cached, rows_of
 
@@ -184,7 +185,9 @@ class Inputs:
         from afterword.audio.writing import write_audio
 
         def make(path):
-            blocks = [block for row in rows_of(self.clips) for block in read_blocks(row["audio"], 16000)]
+            blocks = [
+                block for row in rows_of(self.clips) for block in read_blocks(Path(row["audio"]), 16000)
+            ]
             write_audio(blocks, 16000, path)
 
         return self._file("recording.flac", make)

@@ -65,6 +65,10 @@ def _groups(
     held: list[Span] = []
     units: list[str] = []
     for (i, a), (j, b) in itertools.pairwise(_cuts([alone[span.text] for span in spans], whole)):
+        if units and j - i == b - a == 1 and not is_number[a] and spans[i].text[0] != "<":  # the usual word
+            yield held, units
+            held, units = [spans[i]], [whole[a]]
+            continue
         extra = [unit for span in spans[i:j] for unit in unscored.get(span.text, ())] if a == b else []
         goes_on = 0 < a < b and is_number[a - 1] and is_number[a] and units[-1].endswith(whole[a - 1])
         if units and (a < b or extra) and not goes_on:

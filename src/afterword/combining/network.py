@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from afterword.metrics.alignment import Words, distance, unit_alignment
+from afterword.metrics.alignment import Words, distance, unit_alignment, unit_edits
 
 _MOST_CELLS = 100_000  # between two anchors. Beyond that the texts are unrelated, and any alignment will do
 _OTHER_WORD = 1.3  # against 1 for a word beside no word
@@ -26,8 +26,9 @@ def line_up(texts: Sequence[Words]) -> list[Slot]:
     for a, b in itertools.combinations(range(len(texts)), 2):
         errors = distance(texts[a], texts[b])
         apart[a], apart[b] = apart[a] + errors, apart[b] + errors
-    slots: list[Slot] = []
-    for done, system in enumerate(sorted(range(len(texts)), key=apart.__getitem__)):
+    order = sorted(range(len(texts)), key=apart.__getitem__)
+    slots = [Slot({word: [(first, j)]}) for first in order[:1] for j, word in enumerate(texts[first])]
+    for done, system in enumerate(order[1:], 1):
         words, old, slots = texts[system], slots, []
         for i, j in list(_pairs(old, words, done)):
             slots.append(slot := Slot({}) if i is None else old[i])
@@ -38,16 +39,18 @@ def line_up(texts: Sequence[Words]) -> list[Slot]:
 
 def _pairs(slots: Sequence[Slot], words: Words, systems: int) -> Iterator[Pair]:
     """Runs of words that match the leading ones are anchors. Only the gaps between them need a search."""
-    usual = [i for i, slot in enumerate(slots) if 2 * slot.filled >= systems]
-    columns = list(unit_alignment([_leader(slots[i]) for i in usual], words).columns())
-    equal = [True, *(kind == "equal" for kind, _, _ in columns), True]
-    anchors = [
-        (usual[i], j) for k, (_, i, j) in enumerate(columns) if equal[k] and equal[k + 1] and equal[k + 2]
-    ]
+    usual = [i for i, slot in enumerate(slots) if systems <= 2 or 2 * slot.filled >= systems]
+    anchors: list[tuple[int, int]] = []
+    i = j = 0
+    for kind, at, _ in [*unit_edits([_leader(slots[k]) for k in usual], words), ("", len(usual), 0)]:
+        # A match beside an edit is left to the search.
+        first, last = i + (i + j > 0), at - bool(kind)
+        anchors += zip(usual[first : max(first, last)], itertools.count(j + first - i))
+        i, j = at + (kind != "insert"), j + at - i + (kind != "delete")
     for (a, c), (b, d) in itertools.pairwise([(-1, -1), *anchors, (len(slots), len(words))]):
         if b - a > 1 or d - c > 1:
-            for i, j in _search(slots[a + 1 : b], words[c + 1 : d], systems):
-                yield None if i is None else a + 1 + i, None if j is None else c + 1 + j
+            for slot, word in _search(slots[a + 1 : b], words[c + 1 : d], systems):
+                yield None if slot is None else a + 1 + slot, None if word is None else c + 1 + word
         if b < len(slots):
             yield b, d
 

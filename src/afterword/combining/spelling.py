@@ -32,6 +32,7 @@ def spell(poll: Poll, weights: Sequence[float], styles: Sequence[Style]) -> tupl
     }
     last_stop = stops.pop(max(stops)) if stops else ""
     ordinary = {span.text: span.text for span in lead.said.spans if span.text.islower()}
+    is_timed = any(span.start is not None for ballot in poll.ballots for span in ballot.said.spans)
     words: list[Word] = []
     ends = [*(piece.winners[0].place for piece in pieces[1:]), len(poll.slots)]
     for piece, end in zip(pieces, ends, strict=False):
@@ -47,7 +48,7 @@ def spell(poll: Poll, weights: Sequence[float], styles: Sequence[Style]) -> tupl
             texts[0] = (
                 texts[0][:1].upper() + texts[0][1:] if opens else ordinary.get(texts[0].lower(), texts[0])
             )
-        words += _timed(poll, piece, texts)
+        words += _timed(poll, piece, texts, is_timed)
     unchanged = [each.unit for each in won] == lead.units and len(words) == len(lead.said.spans)
     if unchanged:
         words = [word._replace(word=span.text) for word, span in zip(words, lead.said.spans, strict=True)]
@@ -69,6 +70,8 @@ def _opened_a_sentence(piece: _Piece, poll: Poll) -> bool:
 
 def _pieces(poll: Poll, won: Sequence[Winner]) -> Iterator[_Piece]:
     places = [dict(each.votes) for each in won]
+    firsts = (poll.ballots[k].writings[j] for k, j in (min(each.votes) for each in won))
+    alone = [writing if writing.size == 1 else None for writing in firsts]
 
     def fitting(at: int) -> Iterator[tuple[int, Writing]]:
         """Yield the writings whose units are just the winners from `at` on, the earliest system's first."""
@@ -81,6 +84,10 @@ def _pieces(poll: Poll, won: Sequence[Winner]) -> Iterator[_Piece]:
 
     at = 0
     while at < len(won):
+        if (plain := alone[at]) and (at + 1 == len(won) or alone[at + 1]):  # the usual word
+            yield _Piece(won[at : at + 1], plain.spans, min(places[at]))
+            at += 1
+            continue
         # "can" must give way to "can't", which alone can write the "not".
         onward = (
             each for each in fitting(at) if at + each[1].size == len(won) or any(fitting(at + each[1].size))
@@ -93,9 +100,9 @@ def _pieces(poll: Poll, won: Sequence[Winner]) -> Iterator[_Piece]:
         at += len(piece.winners)
 
 
-def _timed(poll: Poll, piece: _Piece, texts: Sequence[str]) -> Iterator[Word]:
+def _timed(poll: Poll, piece: _Piece, texts: Sequence[str], is_timed: bool) -> Iterator[Word]:
     share = round(min(each.share for each in piece.winners), 4)
-    start, end = _time(poll, piece.winners[0])
+    start, end = _time(poll, piece.winners[0]) if is_timed else (math.nan, math.nan)
     end = end if len(piece.winners) == 1 else _time(poll, piece.winners[-1])[1]
     step = (end - start) / len(texts)
     for n, (text, span) in enumerate(zip(texts, piece.spans, strict=True)):
@@ -118,9 +125,10 @@ def _time(poll: Poll, winner: Winner) -> tuple[float, float]:
 
 def _in_order(words: list[Word]) -> list[Word]:
     """Words that only untimed systems had go between their neighbours, and no word starts before the last."""
-    edges = np.array([word[1:3] for word in words], np.float64).reshape(-1)
-    if not len(known := np.flatnonzero(~np.isnan(edges))):
+    if all(math.isnan(word.start) and math.isnan(word.end) for word in words):
         return words
+    edges = np.array([word[1:3] for word in words], np.float64).reshape(-1)
+    known = np.flatnonzero(~np.isnan(edges))
     starts, ends = np.interp(np.arange(len(edges)), known, edges[known]).reshape(-1, 2).T
     starts = np.maximum.accumulate(starts)
     times = zip(starts.round(3).tolist(), np.maximum(starts, ends).round(3).tolist(), strict=True)

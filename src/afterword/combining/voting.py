@@ -55,11 +55,15 @@ def estimate_weights(polls: Sequence[Poll], systems: int) -> list[float]:
     differing, cast = np.zeros((2, systems))
     for poll in (each for each in polls if len(each.systems) > 2):
         agreeing = [0] * len(poll.systems)
+        unanimous = 0
         for place, unit, votes, _ in poll.winners([1.0] * systems):
+            if len(votes) == len(agreeing):
+                unanimous += 1
+                continue
             voters = {k for each in ([votes] if unit else poll.slots[place].votes.values()) for k, _ in each}
             for k in voters if unit else set(range(len(agreeing))) - voters:
                 agreeing[k] += 1
-        differing[list(poll.systems)] += len(poll.slots) - np.array(agreeing)
+        differing[list(poll.systems)] += len(poll.slots) - unanimous - np.array(agreeing)
         cast[list(poll.systems)] += len(poll.slots)
     usual = (differing.sum() + 1) / (cast.sum() + 2)
     rates = ((differing + _DOUBT * usual) / (cast + _DOUBT)).clip(0.01, 0.49)
@@ -70,4 +74,4 @@ def estimate_weights(polls: Sequence[Poll], systems: int) -> list[float]:
 
 def _strength(writing: Writing | None) -> float:
     stated = [span.confidence for span in writing.spans if span.confidence is not None] if writing else []
-    return 1 + _CONFIDENCE_WEIGHT * (min(stated, default=_USUAL_CONFIDENCE) - _USUAL_CONFIDENCE)
+    return 1 + _CONFIDENCE_WEIGHT * (min(stated) - _USUAL_CONFIDENCE) if stated else 1.0

@@ -17,7 +17,8 @@ from afterword.formats.manifest import read_manifest
 EVAL = [
     row for row in read_manifest(DATA / "librispeech" / "eval.biasing.jsonl") if row.columns["duration"] < 30
 ]
-INPUTS = {"46 utterances": EVAL[::10], "One utterance": EVAL[1:2]}
+QUICK = "quick" in sys.argv  # for a slow CPU
+INPUTS = {"Many utterances": EVAL[:: 50 if QUICK else 10], "One utterance": EVAL[1:2]}
 BATCH = 8
 
 
@@ -81,11 +82,12 @@ def transformers_greedy():
 
 def compare(systems):
     for run in systems.values():
-        run(EVAL[:2])
+        run(EVAL[1:2] if QUICK else EVAL[:2])
     for title, rows in INPUTS.items():
         seconds = sum(row.columns["duration"] for row in rows)
         results = race(
-            {name: functools.partial(run, rows) for name, run in systems.items()}, 3 if len(rows) > 1 else 7
+            {name: functools.partial(run, rows) for name, run in systems.items()},
+            1 if QUICK else 3 if len(rows) > 1 else 7,
         )
         print(f"{title}, {seconds:.0f} s")
         table(

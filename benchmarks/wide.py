@@ -209,4 +209,5 @@ if __name__ == "__main__":
         for kind, cases in (("text", text_cases), ("audio", audio_cases)):
             names = [name for name in cases(None, out) if kind in wanted or name.startswith(wanted)]
             headings = [kind, *SIZES, *(f"Python, {size}" for size in SIZES)]
-            table(headings, (row(cases, name, out) for name in names))
+            if names:
+                table(headings, (row(cases, name, out) for name in names))

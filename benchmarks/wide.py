@@ -113,8 +113,13 @@ def audio_cases(f, out):
             lambda: aw.transcribe_files(f.recording, out / "t.srt", model=WHISPER),
         ),
         "adapt": lambda: (
-            ["adapt", "--model", WAV2VEC2, "--text", f.usual.prose, "--dev", f.clips, "-o", out / "recipe"],
-            lambda: aw.adapt_model(WAV2VEC2, text=[f.usual.prose], dev=f.clips, output=out / "recipe"),
+            [
+                *("adapt", "--model", WAV2VEC2, "--text", f.usual.prose),
+                *("--dev", f.clips, "--test", f.other_clips, "-o", out / "recipe"),
+            ],
+            lambda: aw.adapt_model(
+                WAV2VEC2, text=[f.usual.prose], dev=f.clips, test=f.other_clips, output=out / "recipe"
+            ),
         ),
         "evaluate": lambda: (
             ["evaluate", f.clips, "--model", WAV2VEC2, "-o", out / "evaluation"],

@@ -35,7 +35,7 @@ NOT_RUN = {
 CLUSTER_SCRIPT = "dask scheduler"  # nor is a block that holds this: it needs GPUs or SLURM
 # These show a real model's output, which the stand-ins cannot give. See test_the_clinic_example.
 REAL_OUTPUT = ("README.md", "docs/walkthrough.md")
-OTHER_PROGRAMS_OPTIONS = ("--dashboard-address", "--help", "--no-deps")
+OTHER_PROGRAMS_OPTIONS = ("--resolution", "--dashboard-address", "--help", "--no-deps")
 
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.M | re.S)
 

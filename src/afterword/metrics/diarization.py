@@ -41,7 +41,7 @@ def diarization_errors(
     if stretches is not None:
         lengths = lengths * _active(stretches, cuts).any(0)
     ours, theirs = _active(reference, cuts), _active(hypothesis, cuts)
-    together = (ours * lengths) @ theirs.T.astype(np.float64)
+    together = (ours * lengths) @ theirs.T
     rows, columns = linear_sum_assignment(together, maximize=True)
     said, heard, matched = ours.sum(0), theirs.sum(0), (ours[rows] & theirs[columns]).sum(0)
     scored = lengths * ~_active(collars, cuts).any(0) * (said < 2 if skip_overlap else 1)

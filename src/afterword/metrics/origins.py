@@ -27,7 +27,7 @@ class Origins:
         if len(parts) < 2 or not (known := list(itertools.chain.from_iterable(parts))):
             return np.zeros(len(words), np.intp)
         sources = np.arange(len(parts)).repeat(list(map(len, parts)))
-        return sources if known == words else sources[positions_in(known, words)]
+        return sources[positions_in(known, words)]
 
 
 def positions_in(known: Words, words: Words) -> NDArray[np.intp]:
